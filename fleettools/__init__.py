@@ -1,0 +1,1 @@
+"""Tools that keep a fleet of Claude Code sessions alive. See docs/architecture.md."""

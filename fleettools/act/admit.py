@@ -1,0 +1,100 @@
+"""The cap: whether one more session may start, and the slot that is kept for it meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from fleettools.core import process, settings
+from fleettools.core.log import log
+from fleettools.core.verdict import CouldNotLook, TurnedAway, Verdict
+from fleettools.observe import roster
+from fleettools.records import lease
+
+SLOT_SECONDS = 120
+
+
+class Admission(msgspec.Struct, frozen=True):
+    verdict: Verdict
+    reason: str
+    live: int | None = None
+    cap: int | None = None
+
+    @property
+    def headline(self) -> str:
+        return f"{self.verdict.heading} {self.reason}"
+
+    def facts(self) -> dict[str, Any]:
+        return {"reason": self.reason, "live": self.live, "max_sessions": self.cap}
+
+
+def decide(seen: int, unsure: list[str], cap: int) -> Admission:
+    """`unsure` has a reason for each process that may be one more session."""
+    if seen >= cap:
+        remedy = f"end one with session-exit, or run: {raise_cap(seen + 1)}"
+        return Admission(Verdict.REFUSED, f"{seen} of {cap} sessions; {remedy}", seen, cap)
+    if unsure:
+        reason = f"at {len(unsure)} more besides {seen} of {cap} sessions: {unsure[0]}"
+        return Admission(Verdict.COULD_NOT_LOOK, reason, None, cap)
+    return Admission(Verdict.OK, f"{seen} of {cap} sessions", seen, cap)
+
+
+def raise_cap(to: int) -> str:
+    return f"fleet config session_cap.max_sessions {to}"
+
+
+def check(book: lease.Book | None = None) -> Admission:
+    try:
+        cap = settings.load(settings.SessionCap).max_sessions
+        # Slots are read first: one is let go only after its session has a record.
+        reserved = {held.key for held in (book or lease.store_for("slots").read()).held()}
+        sessions = roster.read().sessions
+    except CouldNotLook as error:
+        admission = Admission(Verdict.COULD_NOT_LOOK, str(error))
+    else:
+        # Our own record vouches for a process even when Claude Code's file does not.
+        unsure = [s.problem for s in sessions if s.problem]
+        vouched = sum(1 for s in sessions if not s.problem or s.record)
+        starting = len(reserved - {session.sid for session in sessions})
+        admission = decide(vouched + starting, unsure, cap)
+    if admission.verdict is not Verdict.OK:
+        log("session-cap", admission.headline)
+    return admission
+
+
+def enforce(admission: Admission, *, over_cap: bool) -> list[str]:
+    """Raise if the start must not happen; otherwise, whatever must be said about it."""
+    if admission.verdict is Verdict.COULD_NOT_LOOK:
+        return [f"{admission.headline}; STARTING ANYWAY, WITH THE CAP UNCHECKED"]
+    if admission.verdict is Verdict.OK:
+        return []
+    if not over_cap:
+        raise TurnedAway(admission.reason, live=admission.live, max_sessions=admission.cap)
+    return [f"Starting over the cap: {admission.live} of {admission.cap} sessions already run."]
+
+
+@contextmanager
+def slot(sid: str, *, over_cap: bool) -> Iterator[list[str]]:
+    """Count and reserve under one lock. The block must leave the new session with a record."""
+    slots = lease.store_for("slots")
+
+    def release(held: lease.Lease) -> None:
+        with suppress(CouldNotLook), slots.edit() as book:  # it ends with this process anyway
+            book.release(held)
+
+    with ExitStack() as cleanup:
+        try:
+            with slots.edit() as book:
+                notes = enforce(check(book), over_cap=over_cap)
+                held = book.grant(sid, process.me().identity, SLOT_SECONDS)
+            cleanup.callback(release, held)
+        except CouldNotLook as error:
+            # The count may still be there to read, even though no slot can be kept.
+            notes = enforce(check(lease.Book()), over_cap=over_cap)
+            notes.append(f"{error.headline}; STARTING ANYWAY, WITH NO SLOT RESERVED")
+        for note in notes:
+            log("session-cap", f"{sid}: {note}")
+        yield notes

@@ -1,0 +1,184 @@
+"""The one way in: every start and every resume passes through `launch`, and so through the cap."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from fleettools.act import admit, boot, track
+from fleettools.core import clock, files, paths, process, programs, tmux, words
+from fleettools.core.log import log
+from fleettools.core.tmux import Pane
+from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
+from fleettools.observe import pulse, roster, screen, transcript
+from fleettools.observe.lines import Assistant, User
+from fleettools.records import session as records
+from fleettools.records.session import SessionRecord
+
+READY_TIMEOUT = 60.0
+PATIENCE = 1.5
+"""Seconds for which a dialog must last, or a first request go unrefused, to be believed."""
+MOST_PROMPT_BYTES = 120_000
+"""Linux takes no single argument longer than 128 KiB."""
+
+_SESSION_VARIABLES = (
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR"),
+    *("CLAUDE_JOB_DIR", "CLAUDE_BG_", "AI_AGENT", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH"),
+    *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_CHILD_", "CLAUDE_CODE_MESSAGING_"),
+    *("CLAUDE_CODE_STARTER_", "CLAUDE_CODE_PERSONS_", "CLAUDE_CODE_SSE_PORT"),
+)
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    sid: str
+    name: str
+    cwd: str
+    arguments: list[str]
+    resume: bool = False
+    prompt: str | None = None
+    task: str | None = None
+    over_cap: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class Launched(msgspec.Struct, frozen=True):
+    plan: Plan
+    record: SessionRecord
+    pane: Pane
+    notes: list[str]
+
+    def facts(self) -> dict[str, Any]:
+        where = {"pane": self.pane.id, "tmux_socket": self.pane.socket, "cwd": self.plan.cwd}
+        return {"sid": self.plan.sid, "pid": self.pane.pid, "name": self.plan.name} | where
+
+    def answer(self) -> Answer:
+        verb = "resumed" if self.plan.resume else "started"
+        text = f"OK {verb} {self.plan.name} {self.plan.sid} in pane {self.pane.id}"
+        return Answer(words.one_line(text), notes=self.notes, **self.facts())
+
+
+class DiedStarting(Refused):
+    """Claude Code exited before it took a prompt. Nothing of it is left."""
+
+
+def environment() -> dict[str, str]:
+    """The caller's, less what would make a new session take itself for part of the caller's."""
+    env = {k: v for k, v in os.environ.items() if not k.startswith(_SESSION_VARIABLES)}
+    if "CLAUDECODE" in os.environ and env.get("GIT_EDITOR") == "true":
+        del env["GIT_EDITOR"]
+    for terminal_size in ("COLUMNS", "LINES"):
+        env.pop(terminal_size, None)
+    # The session must register where we look, from whichever directory it runs in.
+    if env.get("FLEET_HOME"):
+        env["FLEET_HOME"] = paths.home()
+        if paths.home() != paths.usual_home():
+            env.setdefault("CLAUDE_CONFIG_DIR", paths.home())
+    if env.get("CLAUDE_CONFIG_DIR"):
+        env["CLAUDE_CONFIG_DIR"] = os.path.abspath(env["CLAUDE_CONFIG_DIR"])
+    return env
+
+
+def rehearse(plan: Plan) -> Answer:
+    """Check everything that could stop `launch`, and start nothing."""
+    notes = [*plan.notes, *admit.enforce(admit.check(), over_cap=plan.over_cap)]
+    _command(plan)
+    verb = "resume" if plan.resume else "start"
+    text = f"OK would {verb} {plan.name or plan.sid} in {plan.cwd}"
+    return Answer(words.one_line(text), notes=notes, name=plan.name, cwd=plan.cwd)
+
+
+def launch(plan: Plan, on_start: Callable[[Launched], None] | None = None) -> Launched:
+    """Start a session and wait until it has taken its prompt, or with none, until it is ready."""
+    with admit.slot(plan.sid, over_cap=plan.over_cap) as notes:
+        launched = _start(plan, [*plan.notes, *notes])
+    log("launch", f"{'resumed' if plan.resume else 'started'} {plan.sid} ({plan.name})")
+    if on_start:
+        on_start(launched)
+    try:
+        _await_ready(launched)
+    except Failure as failure:
+        failure.notes += launched.notes
+        failure.data |= launched.facts()
+        raise
+    return launched
+
+
+def _command(plan: Plan) -> list[str]:
+    programs.find("tmux")
+    identity = ["--resume" if plan.resume else "--session-id", plan.sid]
+    name = [f"--name={plan.name}"] if plan.name else []
+    prompt = ["--", plan.prompt] if plan.prompt else []
+    return [programs.find("claude"), *identity, *name, *plan.arguments, *prompt]
+
+
+def _start(plan: Plan, notes: list[str]) -> Launched:
+    env = environment()
+    orders = {"command": _command(plan), "cwd": plan.cwd, "env": env}
+    kept = track.lasting_flags(plan.arguments)
+    with tempfile.TemporaryDirectory(prefix="fleet-") as private:
+        path = os.path.join(private, "orders.json")
+        files.replace(path, json.dumps(orders).encode())
+        runner = [sys.executable, "-I", "-S", boot.__file__, path]
+        pane = tmux.new_session(plan.name, runner, plan.cwd, env)
+        for _ in clock.ticks(READY_TIMEOUT, every=0.005):
+            if not (running := process.find(pane.pid)):
+                raise _died(pane)
+            if not os.path.exists(path):
+                break
+    assert running
+    identity = running.identity
+
+    def describe(early: SessionRecord | None) -> SessionRecord:
+        record = early or records.begin(identity, plan.sid, plan.cwd, kept)
+        record.name, record.task = plan.name, plan.task or record.task
+        record.launched, record.tmux_socket = True, pane.socket
+        return record
+
+    return Launched(plan, records.update(identity, describe), pane, notes)
+
+
+def _await_ready(launched: Launched) -> None:
+    plan, pane = launched.plan, launched.pane
+    follower = transcript.Follower(plan.sid, plan.cwd, 0)
+    attach = f"run: fleet attach {plan.sid}"
+    asking_since = taken_since = float("inf")
+    for spent in clock.ticks(READY_TIMEOUT):
+        if not launched.record.process.alive():
+            records.forget(launched.record, resumed=plan.resume)
+            raise _died(pane)
+        lines = follower.lines() if plan.prompt else []
+        if any(isinstance(line, User) and line.genuine for line in lines):
+            taken_since = min(taken_since, spent)
+            reply = next((line for line in lines if isinstance(line, Assistant)), None)
+            if reply and reply.is_api_error_message:
+                raise Refused(f"{plan.name} could not begin: {reply.message.text}; {attach}")
+            if reply or spent - taken_since > PATIENCE:
+                return
+            continue
+        session = roster.of_process(pane.pid)
+        entry = session and session.entry
+        shown = screen.read(pane) if entry or spent > PATIENCE else None
+        if entry and shown and shown.draft is not None and not plan.prompt:
+            if shown.logged_out:
+                raise Refused(f"{plan.name} is not logged in; {attach}")
+            if session and not pulse.read(session).pulse.state.in_turn:
+                return
+        asking_since = min(asking_since, spent) if shown and shown.question else float("inf")
+        if shown and spent - asking_since > PATIENCE:
+            raise Refused(f"{plan.name} is asking {shown.question}; to answer, {attach}")
+    raise CouldNotLook(f"{plan.name} was not ready after {READY_TIMEOUT:g}s; {attach}")
+
+
+def _died(pane: Pane) -> DiedStarting:
+    said = ""
+    with suppress(CouldNotLook):
+        said = tmux.last_words(pane)
+        tmux.kill(pane)
+    return DiedStarting(f"claude exited while starting: {said or 'it gave no reason'}")

@@ -1,0 +1,69 @@
+"""The one way out: a session leaves by its own exit path, never by a signal."""
+
+from __future__ import annotations
+
+from fleettools.act import gate, keyboard, launch, track
+from fleettools.core import clock, programs
+from fleettools.core.log import log
+from fleettools.core.verdict import CouldNotLook, Refused
+from fleettools.observe import roster, screen
+from fleettools.observe.pulse import Reading, State
+from fleettools.observe.roster import Session
+from fleettools.records import session as records
+from fleettools.records.session import Departure
+
+EXIT_TIMEOUT = 30.0
+
+
+def check(session: Session) -> Reading:
+    """A fresh reading. Raises for whatever the session would lose by leaving now."""
+    reading, entry = gate.at_rest(session, limit_dialog=True)
+    session = reading.session
+    if reading.pulse.background:
+        raise Refused(f"leaving would stop {' and '.join(reading.pulse.background)}")
+    if session.kind == "print":
+        raise Refused(f"{session.name} is run by a program, which decides when it ends")
+    if session.kind == "background":
+        return reading
+    if "/.claude/worktrees/" in session.cwd:
+        raise Refused(
+            f"/exit could delete the worktree {session.cwd}; to decide that yourself, run:"
+            f" fleet attach {session.sid}"
+        )
+    if entry.status != "waiting":
+        keyboard.clear_pane(session)
+    elif not screen.read(keyboard.pane_of(session)).at_limit_dialog:
+        raise Refused(f"{session.name} is in a dialog; see fleet attach {session.sid}")
+    return reading
+
+
+def leave(session: Session, reason: Departure = Departure.SESSION_EXIT) -> None:
+    """Returns only when the process has gone."""
+    with gate.alone_with(session):
+        reading = check(session)
+        session, entry = reading.session, reading.session.entry
+        assert entry
+        record = track.note(session, entry.session_id)
+        if session.kind == "background":
+            job = entry.job_id or entry.session_id
+            programs.run("claude", "stop", job, timeout=EXIT_TIMEOUT, env=launch.environment())
+        else:
+            if reading.pulse.state is State.WALLED and entry.status == "waiting":
+                keyboard.escape(session)
+            keyboard.submit(session, "/exit")
+        for _ in clock.ticks(EXIT_TIMEOUT):
+            if not record.process.alive():
+                records.end(record, reason)
+                log("session-exit", f"{record.sid} ({session.name}) {reason}")
+                return
+            _back_out_if_asked(session)
+    raise CouldNotLook(f"{session.name} was asked to leave, and still runs {EXIT_TIMEOUT:g}s later")
+
+
+def _back_out_if_asked(session: Session) -> None:
+    """Claude Code knows of work that no hook told us about. Enter would stop it; Esc stays."""
+    now = roster.again(session)
+    asking = now and now.entry and now.entry.status == "waiting" and now.kind == "interactive"
+    if asking and screen.read(keyboard.pane_of(session)).at_exit_dialog:
+        keyboard.escape(session)
+        raise Refused(f"{session.name} has background work, a cron or a worktree, so it stays")

@@ -1,0 +1,56 @@
+"""The console scripts. Each loads only its own code, and no failure to load exits 1."""
+
+import gc
+import os
+import sys
+
+TOOLS: dict[str, str] = {}
+
+
+class Tool:
+    def __init__(self, name: str, location: str) -> None:
+        self.name = name
+        TOOLS[name] = location
+
+    def __call__(self) -> None:
+        # Collecting while modules load, and tearing them down again, is a sixth of a short run.
+        gc.disable()
+        try:
+            from fleettools.core import command
+
+            entry = command.load(TOOLS[self.name])
+            gc.freeze()
+            gc.enable()
+            code = command.run(entry, self.name, sys.argv[1:])
+        except KeyboardInterrupt:
+            code = 130
+        except Exception as error:
+            code = _broken(f"{self.name} is not installed properly: {error!r}")
+        for stream in (sys.stdout, sys.stderr):
+            try:  # noqa: SIM105 - nothing may be imported here that could fail to load
+                stream.flush()
+            except (OSError, AttributeError):
+                pass
+        os._exit(code)
+
+
+def _broken(reason: str) -> int:
+    if "--json" in sys.argv:
+        import json
+
+        print(json.dumps({"verdict": "could-not-look", "reason": reason}))
+    else:
+        print(f"COULD NOT LOOK {reason}", file=sys.stderr)
+    return 2
+
+
+fleet = Tool("fleet", "fleettools.menu:fleet")
+fleet_e2e = Tool("fleet-e2e", "fleettools.rehearsal.e2e:fleet_e2e")
+find_pane = Tool("find-pane", "fleettools.sessions.identity:find_pane")
+msg = Tool("msg", "fleettools.sessions.msg:msg")
+session_cap = Tool("session-cap", "fleettools.session_cap.cli:session_cap")
+session_exit = Tool("session-exit", "fleettools.sessions.exit:session_exit")
+session_id = Tool("session-id", "fleettools.sessions.identity:session_id")
+session_pulse = Tool("session-pulse", "fleettools.sessions.pulse:session_pulse")
+session_resume = Tool("session-resume", "fleettools.sessions.resume:session_resume")
+start_operator = Tool("start-operator", "fleettools.spawn.operator:start_operator")

@@ -1,0 +1,1 @@
+"""Floor 1: verdicts, paths, settings, files, logs and outside programs."""

@@ -1,0 +1,106 @@
+"""Reading, replacing and locking files. A missing file is None; an unreadable one is an error."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fleettools.core.verdict import CouldNotLook
+
+LOCK_TIMEOUT = 30.0
+
+
+@contextmanager
+def trying(verb: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CouldNotLook(f"cannot {verb} {path}: {error.strerror or error}") from error
+
+
+def read(path: str) -> bytes | None:
+    with trying("read", path), suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
+        return file.readall()
+    return None
+
+
+def read_text(path: str) -> str | None:
+    content = read(path)
+    return None if content is None else decode(content, path)
+
+
+def decode(content: bytes, source: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise CouldNotLook(f"{source} is not UTF-8 text (byte {error.start})") from error
+
+
+def names(folder: str) -> list[str]:
+    with trying("list", folder), suppress(FileNotFoundError):
+        return os.listdir(folder)
+    return []
+
+
+def make_folder(folder: str) -> None:
+    """Like `os.makedirs`, except that the parents it makes are private too."""
+    if not os.path.isdir(folder):
+        make_folder(os.path.dirname(folder))
+        with trying("create", folder), suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+
+
+def replace(path: str, content: bytes) -> None:
+    """Replace a file whole, through any link, keeping its mode. A new file is private."""
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    staged = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    make_folder(folder)
+    with trying("write", path):
+        try:
+            with open(staged, "xb", opener=private) as file:
+                with suppress(FileNotFoundError):
+                    os.fchmod(file.fileno(), os.stat(target).st_mode & 0o7777)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(staged, target)
+        except BaseException:
+            remove(staged)
+            raise
+
+
+def private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def remove(path: str) -> None:
+    with trying("remove", path), suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def prune(folder: str, older_than: float) -> None:
+    for name in names(folder):
+        with suppress(OSError):
+            if os.path.getmtime(path := os.path.join(folder, name)) < time.time() - older_than:
+                os.unlink(path)
+
+
+@contextmanager
+def locked(path: str, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
+    """Hold a kernel lock, which ends with its holder. The file stays: removing it lets two in."""
+    import filelock
+
+    make_folder(os.path.dirname(path))
+    lock = filelock.FileLock(path, timeout=timeout, mode=0o600)
+    with trying("lock", path):
+        try:
+            lock.acquire(poll_interval=0.01)
+        except filelock.Timeout as error:
+            raise CouldNotLook(f"another process has held {path} for {timeout:g}s") from error
+    try:
+        yield
+    finally:
+        lock.release()

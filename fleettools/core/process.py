@@ -1,0 +1,178 @@
+"""Processes. One is known by its pid and start time together, because pids are reused."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+
+import msgspec
+
+from fleettools.core.verdict import CouldNotLook
+
+
+class Identity(msgspec.Struct, frozen=True):
+    """What a record keeps of a process. It matches no other, even after a reboot."""
+
+    pid: int
+    start: str
+    boot: str
+
+    def alive(self) -> bool:
+        process = find(self.pid)
+        return process is not None and process.identity == self
+
+
+class Process(msgspec.Struct, frozen=True):
+    pid: int
+    parent: int
+    start: str
+    """The kernel's own mark of the start: clock ticks since boot on Linux."""
+    started_at: float
+    memory: int
+    terminal: int
+    """The device number of its controlling terminal, or 0."""
+    suspended: bool
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.pid, self.start, boot())
+
+
+def from_proc(pid: int) -> Process | None:
+    """Claude Code records the start in ticks, which psutil hides and a clock change cannot move."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fields = file.read(1024).rpartition(b")")[2].split(maxsplit=22)
+    except (FileNotFoundError, ProcessLookupError):
+        if not os.path.exists("/proc/self"):
+            raise CouldNotLook("/proc is not mounted, so no process can be seen") from None
+        return None
+    except OSError as error:
+        raise CouldNotLook(f"cannot read process {pid}: {error.strerror}") from error
+    if not fields or fields[0] in b"ZX":
+        return None
+    return Process(
+        pid=pid,
+        parent=int(fields[1]),
+        start=fields[19].decode(),
+        started_at=booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK"),
+        memory=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
+        terminal=int(fields[4]),
+        suspended=fields[0] == b"T",
+    )
+
+
+def from_psutil(pid: int) -> Process | None:
+    import psutil
+
+    try:
+        # Whatever is denied belongs to another user, and reads as None.
+        facts = psutil.Process(pid).as_dict(["ppid", "create_time", "memory_info", "status"])
+        if facts["status"] == psutil.STATUS_ZOMBIE:
+            return None
+        started_at = facts["create_time"] or time.time()
+        return Process(
+            pid=pid,
+            parent=facts["ppid"] or 0,
+            start=f"{started_at:.3f}",
+            started_at=started_at,
+            memory=facts["memory_info"].rss if facts["memory_info"] else 0,
+            terminal=_terminal_of(pid),
+            suspended=facts["status"] == psutil.STATUS_STOPPED,
+        )
+    except psutil.NoSuchProcess:
+        return None
+
+
+def _terminal_of(pid: int) -> int:
+    """0 also for a terminal opened since the first call: psutil lists them only once."""
+    import psutil
+
+    with suppress(psutil.AccessDenied, OSError):
+        if name := psutil.Process(pid).terminal():
+            return os.stat(name).st_rdev
+    return 0
+
+
+if sys.platform == "linux":
+    find = from_proc
+
+    @cache
+    def boot() -> str:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            return file.read().strip()
+
+    def booted_at() -> float:
+        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+
+    def _pids() -> Iterable[int]:
+        return map(int, filter(str.isdigit, os.listdir("/proc")))
+
+    def variable(pid: int, name: str) -> str | None:
+        """One variable of a process's environment, where that can be read."""
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            _, found, rest = (b"\0" + file.readall()).partition(f"\0{name}=".encode())
+            return os.fsdecode(rest.partition(b"\0")[0]) if found else None
+        return None
+
+else:
+    import psutil
+
+    find = from_psutil
+    booted_at = psutil.boot_time
+    _pids = psutil.pids
+
+    def boot() -> str:
+        return ""  # the start is a date here, which no later boot repeats
+
+    def variable(pid: int, name: str) -> str | None:
+        with suppress(psutil.Error):
+            return psutil.Process(pid).environ().get(name)
+        return None
+
+
+def me() -> Process:
+    process = find(os.getpid())
+    assert process
+    return process
+
+
+def arguments(pid: int) -> list[str]:
+    import psutil
+
+    try:
+        return psutil.Process(pid).cmdline()
+    except psutil.Error as error:
+        raise CouldNotLook(f"cannot read the command line of process {pid}") from error
+
+
+def ancestors(process: Process) -> Iterator[Process]:
+    while process.parent and (parent := find(process.parent)):
+        yield parent
+        process = parent
+
+
+def everything() -> list[Process]:
+    found = []
+    for pid in _pids():
+        with suppress(CouldNotLook):  # hidden from us, so not ours
+            if process := find(pid):
+                found.append(process)
+    return found
+
+
+def families(heads: Iterable[Process]) -> dict[int, list[Process]]:
+    """Each head with its descendants, by the head's pid. No process is in two families."""
+    result = {head.pid: [head] for head in heads}
+    children: dict[int, list[Process]] = {}
+    for process in everything():
+        if process.pid not in result:
+            children.setdefault(process.parent, []).append(process)
+    for family in result.values():
+        for member in family:  # the list grows as it is walked
+            family.extend(children.pop(member.pid, ()))
+    return result

@@ -1,0 +1,135 @@
+"""`fleet.toml`: every setting, with its default, and how the file is read and changed."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from fleettools.core import files, paths, words
+from fleettools.core.verdict import CouldNotLook, WrongUsage
+
+REFERENCE_MEMORY = 64 * 2**30
+
+
+class Duration(str):
+    """Text such as `20m`, as it was written, with its length in `seconds`."""
+
+    def __init__(self, text: str) -> None:
+        self.seconds = words.parse_duration(text)
+
+
+def physical_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def scaled_cap() -> int:
+    return max(1, round(35 * physical_memory() / REFERENCE_MEMORY))
+
+
+class Table(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class SessionCap(Table):
+    max_sessions: Annotated[int, msgspec.Meta(ge=0)] = msgspec.field(default_factory=scaled_cap)
+
+
+class Pulse(Table):
+    stalled_after: Duration = Duration("30m")
+
+
+TABLES: dict[str, type[Table]] = {"session_cap": SessionCap, "pulse": Pulse}
+
+T = TypeVar("T", bound=Table)
+
+
+def path() -> str:
+    return paths.home("fleet.toml")
+
+
+def load(table: type[T]) -> T:
+    """One table. A mistake in another table does not stop the tools that need only this one."""
+    name = next(name for name, shape in TABLES.items() if shape is table)
+    document = written()
+    if astray := [key for key in table.__struct_fields__ if key in document]:
+        raise CouldNotLook(f"{path()}: {astray[0]} belongs under the heading [{name}]")
+    try:
+        return _convert(document.get(name, {}), table)
+    except msgspec.ValidationError as error:
+        raise CouldNotLook(f"{path()}, table [{name}]: {error}") from error
+
+
+def written() -> dict[str, Any]:
+    if not (text := files.read_text(path())):
+        return {}
+    import tomllib
+
+    try:
+        return _plain_keys(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise CouldNotLook(f"{path()} is not valid TOML: {error}") from error
+
+
+def names() -> list[str]:
+    return [f"{name}.{key}" for name, table in TABLES.items() for key in table.__struct_fields__]
+
+
+def get(dotted: str) -> object:
+    name, key = _split(dotted)
+    return getattr(load(TABLES[name]), key)
+
+
+def parse(dotted: str, text: str) -> object:
+    """The value that `text`, typed in a shell, means for this setting."""
+    name, key = _split(dotted)
+    try:
+        value = getattr(_convert({key: text}, TABLES[name]), key)
+    except msgspec.ValidationError as error:
+        raise WrongUsage(f"{dotted} cannot be {text!r}: {str(error).split(' - at')[0]}") from error
+    return str(value) if isinstance(value, str) else value
+
+
+def show(value: object) -> str:
+    """A value as `parse` reads it."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def put(dotted: str, value: object) -> None:
+    """Change one setting and keep the rest of the file, comments included."""
+    import tomlkit
+
+    name, key = _split(dotted)
+    with files.locked(paths.jobs("config", "lock")):
+        if not isinstance(written().get(name, {}), dict):
+            raise CouldNotLook(f"{path()}: {name} should be a table")
+        document: Any = tomlkit.parse(files.read_text(path()) or "")
+        name = _spelling(document, name)
+        if name not in document:
+            document[name] = tomlkit.table()
+        document[name][_spelling(document[name], key)] = value
+        files.replace(path(), tomlkit.dumps(document).encode())
+
+
+def _split(dotted: str) -> tuple[str, str]:
+    if _plain(dotted) not in names():
+        raise WrongUsage(f"there is no setting {dotted}; there are {', '.join(names())}")
+    name, _, key = _plain(dotted).partition(".")
+    return name, key
+
+
+def _convert(values: object, table: type[T]) -> T:
+    return msgspec.convert(values, table, strict=False, dec_hook=lambda kind, text: kind(str(text)))
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
+    return {_plain(k): _plain_keys(v) if isinstance(v, dict) else v for k, v in table.items()}
+
+
+def _spelling(table: dict[str, Any], key: str) -> str:
+    return next((spelt for spelt in table if _plain(spelt) == key), key)

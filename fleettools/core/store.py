@@ -1,0 +1,52 @@
+"""Typed JSON files: our own versioned records, and other programs' files."""
+
+from __future__ import annotations
+
+import os
+from typing import TypeVar
+
+import msgspec
+
+from fleettools.core import files
+from fleettools.core.verdict import CouldNotLook
+
+T = TypeVar("T")
+FORMAT = 1
+
+
+class Record(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+
+
+R = TypeVar("R", bound=Record)
+
+
+def parse(content: bytes | str, shape: type[T], source: str) -> T:
+    try:
+        return msgspec.json.decode(content, type=shape)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise CouldNotLook(f"cannot understand {source}: {error}") from error
+
+
+def load(path: str, shape: type[R]) -> R | None:
+    if (content := files.read(path)) is None:
+        return None
+    if (found := parse(content, Record, path).format) > FORMAT:
+        raise CouldNotLook(f"{path} has format {found}, from a newer fleettools; upgrade")
+    return parse(content, shape, path)
+
+
+def load_all(folder: str, shape: type[R]) -> tuple[list[R], list[str]]:
+    """The folder's readable records, and what is wrong with each of the others."""
+    records, problems = [], []
+    for name in files.names(folder):
+        try:
+            if name.endswith(".json") and (record := load(os.path.join(folder, name), shape)):
+                records.append(record)
+        except CouldNotLook as error:
+            problems.append(str(error))
+    return records, problems
+
+
+def save(path: str, record: Record) -> None:
+    files.replace(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")

@@ -1,0 +1,145 @@
+"""The one door to tmux. A server is its socket; None is the one that a plain `tmux` reaches.
+
+libtmux is not used here: it has no time limits, and reports a missing server as an empty one.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from fleettools.core import programs
+from fleettools.core.verdict import CouldNotLook
+
+TIMEOUT = 4.0
+SWITCH = "switch-client"
+_SEPARATOR = "\u241e"
+_FIELDS = {
+    "socket": "#{socket_path}",
+    "id": "#{pane_id}",
+    "pid": "#{pane_pid}",
+    "tty": "#{pane_tty}",
+    "dead": "#{pane_dead}",
+    "in_mode": "#{pane_in_mode}",
+    "input_off": "#{pane_input_off}",
+    "synchronized": "#{pane_synchronized}",
+    "session": "#{session_name}",
+    "window": "#{window_name}",
+}
+_FORMAT = _SEPARATOR.join(_FIELDS.values())
+
+
+class NoServer(CouldNotLook):
+    """Nothing listens on the socket."""
+
+
+class Pane(msgspec.Struct, frozen=True):
+    socket: str
+    id: str
+    pid: int
+    tty: str
+    dead: bool
+    in_mode: bool
+    input_off: bool
+    synchronized: bool
+    session: str
+    window: str
+
+
+def panes(socket: str | None) -> list[Pane]:
+    return _parse(_run(socket, "list-panes", "-a", "-F", _FORMAT))
+
+
+def capture(pane: Pane) -> str:
+    """The visible screen, with its colour codes."""
+    return _run(pane.socket, "capture-pane", "-p", "-e", "-t", pane.id)
+
+
+def last_words(pane: Pane) -> str:
+    """The end of what a pane's program printed, scrolled away or not."""
+    text = _run(pane.socket, "capture-pane", "-p", "-J", "-S", "-20", "-t", pane.id)
+    lines = [line.strip() for line in text.splitlines() if not line.startswith("Pane is dead")]
+    return " ".join(list(filter(None, lines))[-4:])
+
+
+def new_session(name: str, command: Sequence[str], cwd: str, env: Mapping[str, str]) -> Pane:
+    """Run `command` in a new session. Should it fail, its pane stays, to show why."""
+    try:
+        taken = {pane.session for pane in panes(None)}
+    except NoServer:
+        taken = set()
+    base = "".join(char if char.isalnum() or char in "-_" else "_" for char in name) or "claude"
+    choices = [base, *(f"{base}-{n}" for n in range(2, len(taken) + 2))]
+    name = next(choice for choice in choices if choice not in taken)
+    # The directory is the client's own, because tmux would expand a `#` in `-c`.
+    create = ["new-session", "-d", "-P", "-F", _FORMAT, "-s", name, "-x", "160", "-y", "48"]
+    keep = ["set-option", "-p", "-t", f"={name}:", "remain-on-exit", "failed"]
+    return _parse(_run(None, *create, "--", *command, ";", *keep, cwd=cwd, env=env))[0]
+
+
+def paste(pane: Pane, text: str) -> None:
+    buffer = f"fleettools-{os.getpid()}"
+    load = ["load-buffer", "-b", buffer, "-"]
+    deliver = ["paste-buffer", "-p", "-r", "-d", "-b", buffer, "-t", pane.id]
+    _run(pane.socket, *load, ";", *deliver, stdin=text.encode())
+
+
+def press(pane: Pane, key: str) -> None:
+    _run(pane.socket, "send-keys", "-t", pane.id, key)
+
+
+def kill(pane: Pane) -> None:
+    _run(pane.socket, "kill-pane", "-t", pane.id)
+
+
+def jump_command(pane: Pane) -> list[str]:
+    """What takes this terminal to the pane: a switch within one server, else an attach."""
+    inside = socket_in(os.environ.get("TMUX")) == pane.socket
+    verb = SWITCH if inside else "attach-session"
+    return ["tmux", "-S", pane.socket, verb, "-t", pane.id]
+
+
+def current_pane() -> tuple[str, str] | None:
+    """The socket and id of the pane that the caller, or the key that ran it, is in."""
+    if not (socket := socket_in(os.environ.get("TMUX"))):
+        return None
+    return socket, _run(socket, "display-message", "-p", "#{pane_id}").strip()
+
+
+def socket_in(variable: str | None) -> str | None:
+    """The socket that a value of `$TMUX`, `socket,server pid,session`, names."""
+    return variable.rsplit(",", 2)[0] if variable else None
+
+
+def server_in(variable: str | None) -> int | None:
+    pid = (variable or "").rsplit(",", 2)[1:2]
+    return int(pid[0]) if pid and pid[0].isdigit() else None
+
+
+def _parse(listing: str) -> list[Pane]:
+    rows = [line.split(_SEPARATOR, len(_FIELDS) - 1) for line in listing.split("\n") if line]
+    try:
+        named = [dict(zip(_FIELDS, row, strict=True)) for row in rows]
+        return msgspec.convert(named, list[Pane], strict=False)
+    except ValueError as error:
+        raise CouldNotLook(f"cannot understand tmux; 3.2 or later is needed: {error}") from error
+
+
+def _run(
+    socket: str | None,
+    *arguments: str,
+    stdin: bytes = b"",
+    cwd: str | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    # Without -u, a client in the C locale prints every non-ASCII character as `_`.
+    command = ["tmux", "-u", *(["-S", socket] if socket else []), *arguments]
+    try:
+        return programs.run(*command, timeout=TIMEOUT, stdin=stdin, cwd=cwd, env=env)
+    except programs.Failed as error:
+        signs = ("no server running", "(No such file or directory)", "server exited")
+        if any(sign in str(error) for sign in signs):
+            raise NoServer(str(error)) from error
+        raise

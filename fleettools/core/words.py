@@ -1,0 +1,50 @@
+"""Values as a person reads and writes them."""
+
+import os
+import re
+import time
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"}
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90s`, `20m`, `48h`, `7d` or `1h30m`."""
+    part = r"(\d+(?:\.\d+)?) ?([dhms]) ?"
+    written = text.strip().lower()
+    if not re.fullmatch(f"(?:{part})+", written):
+        raise ValueError(f"{text!r} is not a duration such as 90s, 20m or 48h")
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, written))
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit that fits twice: 90s, 5m, 47h, 3d."""
+    unit = next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size), "s")
+    return f"{max(0, int(seconds / _SECONDS[unit]))}{unit}"
+
+
+def moment(epoch: float) -> str:
+    return time.strftime("%a %H:%M", time.localtime(epoch))
+
+
+def size(byte_count: float) -> str:
+    megabytes = byte_count / 2**20
+    return f"{megabytes:.0f} MB" if megabytes < 1000 else f"{megabytes / 1024:.1f} GB"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def short_path(path: str) -> str:
+    user = os.path.expanduser("~")
+    return "~" + path.removeprefix(user) if f"{path}/".startswith(f"{user}/") else path
+
+
+def printable(text: str) -> str:
+    """Text from a session, with nothing left in it that a terminal would obey."""
+    return text.replace("\r\n", "\n").translate(_CONTROLS)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

@@ -1,0 +1,35 @@
+"""`fleet config`."""
+
+from __future__ import annotations
+
+import click
+
+from fleettools.core import settings
+from fleettools.core.command import command, dry_run
+from fleettools.core.verdict import Answer
+
+
+def _keys(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    return [key for key in settings.names() if key.startswith(typed)]
+
+
+@command(example="fleet config session_cap.max_sessions 20")
+@click.argument("key", metavar="[TABLE.KEY", required=False, shell_complete=_keys)
+@click.argument("text", metavar="[VALUE]]", required=False)
+@dry_run
+def config(key: str | None, text: str | None, dry_run: bool) -> Answer:
+    """Show the settings, or show or change one."""
+    if key is None:
+        values = {name: settings.get(name) for name in settings.names()}
+        listing = "\n".join(f"{name} = {settings.show(value)}" for name, value in values.items())
+        strays = [name for name in settings.written() if name not in settings.TABLES]
+        notes = [f"{settings.path()} has {name}, which no tool reads." for name in strays]
+        return Answer(listing, notes=notes, settings=values)
+    if text is None:
+        value = settings.get(key)
+        return Answer(settings.show(value), key=key, value=value)
+    value = settings.parse(key, text)
+    if not dry_run:
+        settings.put(key, value)
+    said = f"OK {key} {'would be' if dry_run else 'is now'} {settings.show(value)}"
+    return Answer(said, key=key, value=value)

@@ -1,0 +1,32 @@
+"""Who is running this command: a session, a person at a terminal, or a script."""
+
+from __future__ import annotations
+
+import os
+
+from fleettools.core import process
+from fleettools.core.verdict import CouldNotLook
+from fleettools.observe import roster
+from fleettools.observe.roster import Session
+
+
+def session() -> Session | None:
+    """The nearest session among the caller's ancestors."""
+    me = process.me()
+    ancestors = [ancestor.pid for ancestor in process.ancestors(me)]
+    variable = os.environ.get("CLAUDE_PID", "")
+    claimed = [int(variable)] if variable.isdecimal() else []
+    # A detached child has lost its ancestry but not its variables. With a terminal the variables
+    # prove nothing: a tmux server started inside a session hands them to every pane.
+    for pid in ancestors if me.terminal else ancestors + claimed:
+        if found := roster.of_process(pid):
+            if found.problem:
+                raise CouldNotLook(found.problem)
+            return found
+        if pid in claimed and pid in ancestors:
+            raise CouldNotLook(f"process {pid} is Claude Code, but is not in its roster")
+    return None
+
+
+def is_person() -> bool:
+    return (os.isatty(0) or os.isatty(2)) and session() is None

@@ -1,0 +1,68 @@
+"""Claude Code's command line: which flags shape a session, and so belong on its resume."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from fleettools.core import files, paths, process, store
+from fleettools.observe.roster import Session
+
+_SWITCHES = """--allow-dangerously-skip-permissions --ax-screen-reader --bare --brief --chrome
+    --dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections
+    --ide --no-chrome --restricted --safe-mode --strict-mcp-config --verbose""".split()
+_ONE_VALUE = """--agent --agents --append-system-prompt --append-system-prompt-file --autocompact
+    --effort --fallback-model --model --permission-mode --plugin-dir --plugin-url --setting-sources
+    --settings --system-prompt --system-prompt-file --system-prompt-snapshot
+    --teammate-mode""".split()
+_MANY_VALUES = """--add-dir --allowed-tools --allowedTools --betas --channels --disallowed-tools
+    --disallowedTools --mcp-config --tools""".split()
+
+NOT_A_NEW_SESSION = """-p --print -c --continue -r --resume --session-id --fork-session --from-pr
+    --teleport --bg --background --cloud --desktop --tmux --""".split()
+
+
+def parse(arguments: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each flag that shapes the session, with its values. The prompt and the rest are left out."""
+    rest = list(arguments)
+    while rest and (word := rest.pop(0)) != "--":
+        flag, joined, value = word.partition("=")
+        values = [value] if joined else []
+        if flag in _ONE_VALUE + _MANY_VALUES and not joined:
+            if not rest:
+                return
+            values.append(rest.pop(0))
+            while flag in _MANY_VALUES and rest and not rest[0].startswith("-"):
+                values.append(rest.pop(0))
+        if (values and flag in _ONE_VALUE + _MANY_VALUES) or word in _SWITCHES:
+            yield flag, values
+
+
+def value(arguments: Sequence[str], wanted: str) -> str | None:
+    """The last value given for a flag: that is the one that Claude Code obeys."""
+    given = [values[-1] for flag, values in parse(arguments) if flag == wanted and values]
+    return given[-1] if given else None
+
+
+def has(arguments: Sequence[str], wanted: str) -> bool:
+    return any(flag == wanted for flag, _ in parse(arguments))
+
+
+def is_json(text: str) -> bool:
+    return text.lstrip().startswith("{")
+
+
+class _Job(msgspec.Struct, rename="camel"):
+    respawn_flags: list[str] = []
+
+
+def of(session: Session) -> list[str]:
+    """The arguments that a session runs with."""
+    if session.entry and session.entry.job_id:
+        # A background worker is started blank and is handed its flags afterwards.
+        path = paths.jobs(session.entry.job_id, "state.json")
+        return store.parse(files.read(path) or b"{}", _Job, path).respawn_flags
+    if session.record:
+        return session.record.flags
+    return process.arguments(session.process.pid)[1:]

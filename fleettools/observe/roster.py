@@ -1,0 +1,152 @@
+"""Every live session: Claude Code's `sessions/<pid>.json`, checked against the process table."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from fleettools.core import files, paths, process, store
+from fleettools.core.process import Process
+from fleettools.core.verdict import CouldNotLook
+from fleettools.records import session as records
+from fleettools.records.session import SessionRecord
+
+CLOCK_SLACK = 5
+
+
+class Entry(msgspec.Struct, rename="camel"):
+    """One roster file. Times are in milliseconds."""
+
+    session_id: str
+    cwd: str
+    started_at: float
+    proc_start: str | None = None
+    kind: str = "interactive"
+    entrypoint: str = "cli"
+    name: str | None = None
+    status: str | None = None
+    waiting_for: str | None = None
+    status_updated_at: float | None = None
+    messaging_socket_path: str | None = None
+    job_id: str | None = None
+    spare: bool = False
+
+    @property
+    def status_since(self) -> float:
+        return (self.status_updated_at or self.started_at) / 1000
+
+    def describes(self, running: Process) -> bool:
+        """False when the file outlived its process and another program now has the pid."""
+        if sys.platform == "linux" and self.proc_start and self.proc_start.isdigit():
+            return self.proc_start == running.start
+        return running.started_at <= self.started_at / 1000 + CLOCK_SLACK
+
+
+class Session(msgspec.Struct):
+    process: Process
+    entry: Entry | None
+    """None while it starts or leaves, and when its file cannot be read."""
+    record: SessionRecord | None
+    problem: str | None = None
+    """Why there is no entry, when there should be."""
+
+    @property
+    def sid(self) -> str | None:
+        if self.entry:
+            return self.entry.session_id
+        return self.record.sid if self.record else None
+
+    @property
+    def lineage(self) -> SessionRecord | None:
+        """Our record, unless the session changed conversation without a hook telling us."""
+        return self.record if self.record and self.record.sid == self.sid else None
+
+    @property
+    def name(self) -> str:
+        known = (self.entry and self.entry.name) or (self.record and self.record.name)
+        return known or f"pid {self.process.pid}"
+
+    @property
+    def cwd(self) -> str:
+        known = self.entry or self.record
+        return known.cwd if known else ""
+
+    @property
+    def kind(self) -> str:
+        """`interactive`, `background` (`claude --bg`) or `print` (`claude -p` and the SDK)."""
+        if self.entry and self.entry.kind == "bg":
+            return "background"
+        return "print" if self.entry and self.entry.entrypoint != "cli" else "interactive"
+
+    def facts(self) -> dict[str, Any]:
+        return {"sid": self.sid, "pid": self.process.pid, "name": self.name}
+
+
+class Roster(msgspec.Struct):
+    sessions: list[Session]
+    record_problems: list[str]
+    """Our own records that cannot be read. Their sessions are still listed."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [s.problem for s in self.sessions if s.problem] + self.record_problems
+
+
+def read() -> Roster:
+    ours, problems = records.live()
+    by_pid = {record.process.pid: record for record in ours}
+    stems = (name.removesuffix(".json") for name in files.names(paths.home("sessions")))
+    pids = {int(stem) for stem in stems if stem.isdecimal()} | by_pid.keys()
+    running = filter(None, map(process.find, sorted(pids)))
+    sessions = (_session(each, by_pid.get(each.pid)) for each in running)
+    return Roster(list(filter(None, sessions)), problems)
+
+
+def of_process(pid: int) -> Session | None:
+    if not (running := process.find(pid)):
+        return None
+    record = None
+    with suppress(CouldNotLook):  # `read` reports it
+        record = records.of_process(running.identity)
+    return _session(running, record)
+
+
+def again(session: Session) -> Session | None:
+    """The same process, read afresh; None once it has gone."""
+    now = of_process(session.process.pid)
+    return now if now and now.process.start == session.process.start else None
+
+
+def _session(running: Process, record: SessionRecord | None) -> Session | None:
+    if record and record.process != running.identity:
+        record = None
+    path = paths.home("sessions", f"{running.pid}.json")
+    try:
+        entry = _entry(path)
+    except CouldNotLook as error:
+        with suppress(OSError):
+            if not record and os.path.getmtime(path) < running.started_at - CLOCK_SLACK:
+                return None  # left by an earlier process with this pid
+        return Session(running, None, record, str(error))
+    if entry and entry.describes(running):
+        return None if entry.spare else Session(running, entry, record)
+    if record and record.registered:
+        return Session(running, None, record, f"{path} is missing, though its process runs")
+    return Session(running, None, record) if record else None
+
+
+def _entry(path: str, *, patient: bool = True) -> Entry | None:
+    if (content := files.read(path)) is None:
+        return None
+    try:
+        return store.parse(content, Entry, path)
+    except CouldNotLook:
+        if not patient:
+            raise
+        time.sleep(0.02)  # it may have been caught half written
+        return _entry(path, patient=False)

@@ -1,0 +1,79 @@
+"""Leases: one holder for a key at a time, until it lets go, dies or runs out of time."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Protocol
+
+import msgspec
+
+from fleettools.core import files, paths, store
+from fleettools.core.process import Identity
+from fleettools.core.verdict import Refused
+
+
+class Lease(msgspec.Struct, frozen=True):
+    key: str
+    holder: Identity
+    generation: int
+    """Higher than that of every earlier lease of its kind, so that a stale holder can be told."""
+    expires_at: float
+
+    def holds(self, now: float) -> bool:
+        return now < self.expires_at and self.holder.alive()
+
+
+class Book(store.Record):
+    """All the leases of one kind."""
+
+    generation: int = 0
+    leases: dict[str, Lease] = msgspec.field(default_factory=dict)
+
+    def held(self) -> list[Lease]:
+        now = time.time()
+        return [lease for lease in self.leases.values() if lease.holds(now)]
+
+    def grant(self, key: str, holder: Identity, seconds: float) -> Lease:
+        self.leases = {lease.key: lease for lease in self.held()}
+        if taken := self.leases.get(key):
+            raise Taken(f"{key} is held by process {taken.holder.pid}", pid=taken.holder.pid)
+        self.generation += 1
+        self.leases[key] = Lease(key, holder, self.generation, time.time() + seconds)
+        return self.leases[key]
+
+    def release(self, lease: Lease) -> None:
+        """Let go, unless the key has since passed to a later generation."""
+        if self.leases.get(lease.key) == lease:
+            del self.leases[lease.key]
+
+
+class Taken(Refused):
+    """Somebody else holds the key."""
+
+
+class Store(Protocol):
+    def read(self) -> Book: ...
+
+    def edit(self) -> AbstractContextManager[Book]:
+        """The book, with every other editor shut out. It is kept unless the block raises."""
+
+
+class FileStore:
+    def __init__(self, kind: str) -> None:
+        self._path = paths.jobs("leases", f"{kind}.json")
+
+    def read(self) -> Book:
+        return store.load(self._path, Book) or Book()
+
+    @contextmanager
+    def edit(self) -> Iterator[Book]:
+        with files.locked(f"{self._path}.lock"):
+            book = self.read()
+            yield book
+            store.save(self._path, book)
+
+
+def store_for(kind: str) -> Store:
+    return FileStore(kind)

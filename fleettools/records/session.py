@@ -1,0 +1,169 @@
+"""Our record of a Claude Code process: its successive UUIDs, its directory and its flags.
+
+`live/<pid>.json` describes a process, and moves to `ended/<uuid>.json` when its conversation
+leaves. Whatever is bound to a session holds its `thread`, which lasts through `/clear` and through
+an exit and resume, but not through `/resume` of another conversation.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from enum import StrEnum
+
+import msgspec
+
+from fleettools.core import files, paths, store
+from fleettools.core.process import Identity, booted_at
+
+KEEP_ENDED = 180 * 86400
+
+
+class Departure(StrEnum):
+    EXITED = "exited"
+    SESSION_EXIT = "left through session-exit"
+    SWITCHED = "switched to another conversation"
+    SIGNALLED = "lost its terminal or was told to stop"
+    DIED = "died without notice"
+    REBOOTED = "the machine restarted"
+
+
+class Ending(msgspec.Struct):
+    reason: Departure
+    at: float
+
+
+class LastStop(msgspec.Struct):
+    """What the Stop hook last heard. No file of Claude Code's holds these."""
+
+    sid: str
+    permission_mode: str | None
+    context_window: int | None
+    background: list[str]
+    crons: list[str]
+
+
+class SessionRecord(store.Record):
+    process: Identity
+    thread: str
+    sids: list[str]
+    cwd: str
+    flags: list[str]
+    name: str = ""
+    task: str | None = None
+    tmux_socket: str | None = None
+    launched: bool = False
+    """Started by these tools rather than by hand."""
+    registered: bool = False
+    """Has been seen in Claude Code's roster."""
+    seen_at: float = 0
+    last_stop: LastStop | None = None
+    ending: Ending | None = None
+
+    @property
+    def sid(self) -> str:
+        return self.sids[-1]
+
+    @property
+    def context_window(self) -> int | None:
+        return self.last_stop.context_window if self.last_stop else None
+
+
+def begin(process: Identity, sid: str, cwd: str, flags: list[str]) -> SessionRecord:
+    """A record for a conversation that starts or comes back in `process`; not yet saved."""
+    record = SessionRecord(process, os.urandom(8).hex(), [sid], cwd, flags)
+    if earlier := store.load(_ended_path(sid), SessionRecord):
+        record.thread, record.sids = earlier.thread, earlier.sids
+        record.name, record.task = earlier.name, earlier.task
+    return record
+
+
+def live() -> tuple[list[SessionRecord], list[str]]:
+    """Records not yet filed as ended, and any problems. Their processes may have died since."""
+    return store.load_all(paths.jobs("sessions", "live"), SessionRecord)
+
+
+def of_process(process: Identity) -> SessionRecord | None:
+    record = store.load(_live_path(process.pid), SessionRecord)
+    return record if record and record.process == process else None
+
+
+def ended() -> tuple[list[SessionRecord], list[str]]:
+    """Each conversation's latest departure, newest first, and any problems."""
+    current, unreadable = live()
+    filed, problems = store.load_all(paths.jobs("sessions", "ended"), SessionRecord)
+    dead = [_as_lost(record) for record in current if not record.process.alive()]
+    newest_first = sorted(filed + dead, key=ended_at, reverse=True)
+    by_thread: dict[str, SessionRecord] = {}
+    for record in newest_first:
+        by_thread.setdefault(record.thread, record)
+    return list(by_thread.values()), unreadable + problems
+
+
+def ended_at(record: SessionRecord) -> float:
+    return record.ending.at if record.ending else record.seen_at
+
+
+def update(
+    process: Identity, change: Callable[[SessionRecord | None], SessionRecord]
+) -> SessionRecord:
+    """Replace a process's record. A conversation that the change displaces is filed as ended."""
+    with _lock():
+        _file_the_dead()
+        before = store.load(_live_path(process.pid), SessionRecord)
+        after = change(before)
+        if before and before is not after:
+            _file(before, Ending(Departure.SWITCHED, time.time()))
+        after.seen_at = time.time()
+        store.save(_live_path(process.pid), after)
+        return after
+
+
+def end(record: SessionRecord, reason: Departure) -> None:
+    with _lock():
+        _file(record, Ending(reason, time.time()))
+        files.prune(paths.jobs("sessions", "ended"), KEEP_ENDED)
+
+
+def forget(record: SessionRecord, *, resumed: bool = False) -> None:
+    """Leave no trace of a process that was a throwaway, or that died while starting."""
+    with _lock():
+        _drop_live(record)
+        filed = store.load(_ended_path(record.sid), SessionRecord)
+        if filed and filed.process == record.process and not resumed:
+            files.remove(_ended_path(record.sid))
+
+
+def _as_lost(record: SessionRecord) -> SessionRecord:
+    reason = Departure.REBOOTED if record.seen_at < booted_at() else Departure.DIED
+    return msgspec.structs.replace(record, ending=Ending(reason, record.seen_at))
+
+
+def _file_the_dead() -> None:
+    for record in live()[0]:
+        if not record.process.alive() and (ending := _as_lost(record).ending):
+            _file(record, ending)
+
+
+def _file(record: SessionRecord, ending: Ending) -> None:
+    store.save(_ended_path(record.sid), msgspec.structs.replace(record, ending=ending))
+    _drop_live(record)
+
+
+def _drop_live(record: SessionRecord) -> None:
+    if of_process(record.process):
+        files.remove(_live_path(record.process.pid))
+
+
+def _lock() -> AbstractContextManager[None]:
+    return files.locked(paths.jobs("sessions", "lock"))
+
+
+def _live_path(pid: int) -> str:
+    return paths.jobs("sessions", "live", f"{pid}.json")
+
+
+def _ended_path(sid: str) -> str:
+    return paths.jobs("sessions", "ended", f"{sid}.json")

@@ -1,0 +1,79 @@
+"""A task: one piece of work, named by its slug, in `jobs/tasks/SLUG/task.json`."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from contextlib import AbstractContextManager, suppress
+from enum import StrEnum
+
+from fleettools.core import files, paths, store
+from fleettools.core.verdict import Refused, WrongUsage
+
+
+class TaskState(StrEnum):
+    ACTIVE = "active"
+    AWAITING_HUMAN = "awaiting-human"
+    DONE = "done"
+    ABANDONED = "abandoned"
+
+
+class Task(store.Record):
+    slug: str
+    state: TaskState
+    goal: str | None
+    cwd: str
+    sid: str
+    """The UUID that its session started with."""
+    thread: str
+    started_at: float
+    updated_at: float = 0
+
+
+def is_uuid(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))
+
+
+def is_slug(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text)) and not is_uuid(text)
+
+
+def check_new_slug(slug: str) -> None:
+    if not is_slug(slug):
+        raise WrongUsage(
+            f"{slug!r} is not a slug: use up to 64 letters, digits, dots, dashes and underscores,"
+            " starting with a letter or digit, and not a UUID"
+        )
+    # On a Mac these would be one folder.
+    if twins := [other for other in slugs() if other != slug and other.lower() == slug.lower()]:
+        raise Refused(f"{slug} differs from the task {twins[0]} only by letter case")
+
+
+def slugs() -> list[str]:
+    return sorted(filter(is_slug, files.names(paths.jobs("tasks"))))
+
+
+def load(slug: str) -> Task | None:
+    task = store.load(_path(slug), Task) if is_slug(slug) else None
+    return task if task and task.slug == slug else None
+
+
+def locked(slug: str) -> AbstractContextManager[None]:
+    return files.locked(paths.jobs("tasks", ".locks", slug.lower()), timeout=90)
+
+
+def save(task: Task) -> None:
+    """Call with the task's lock held."""
+    task.updated_at = time.time()
+    store.save(_path(task.slug), task)
+
+
+def discard(slug: str) -> None:
+    files.remove(_path(slug))
+    with suppress(OSError):
+        os.rmdir(os.path.dirname(_path(slug)))
+
+
+def _path(slug: str) -> str:
+    return paths.jobs("tasks", slug, "task.json")

@@ -1,0 +1,216 @@
+"""A scriptable stand-in for the Anthropic API, on loopback, that records what each session sent."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Answer with text, after `delay` seconds and not before `until` is set."""
+
+    text: str
+    delay: float = 0
+    until: threading.Event | None = None
+    context_tokens: int = 1200
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    input: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Refuse as a subscription does when one of its windows is used up."""
+
+    window: Literal["five_hour", "seven_day"] = "five_hour"
+    resets_in: int = 3600
+
+
+@dataclass(frozen=True)
+class ServerError:
+    status: int = 500
+    retry: bool = False
+
+
+Step = Reply | ToolCall | Limit | ServerError
+
+
+def shell(command: str, *, background: bool = False) -> ToolCall:
+    return ToolCall("Bash", {"command": command, "run_in_background": background})
+
+
+@dataclass(frozen=True)
+class Request:
+    sid: str
+    body: Json
+
+    @property
+    def news(self) -> str:
+        """What the session has added since the model last spoke."""
+        messages = self.body["messages"]
+        spoke = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+        return "\n".join(_texts(messages[spoke[-1] + 1 :] if spoke else messages))
+
+    @property
+    def history(self) -> str:
+        return "\n".join(_texts(self.body["messages"]))
+
+
+Scripted = Step | Callable[[Request], Step]
+
+
+def _texts(content: Any) -> Iterator[str]:
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, list):
+        for part in content:
+            yield from _texts(part.get("text") or part.get("content"))
+
+
+class StandIn(ThreadingHTTPServer):
+    """Answers "ok" unless a script says otherwise. As a proxy it refuses everything."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self._requests: list[Request] = []
+        self._scripts: dict[str, tuple[Scripted, ...]] = {}
+        self._playing: dict[str, deque[Scripted]] = {}
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def script(self, cue: str, *steps: Scripted) -> None:
+        """Once a session sends `cue`, answer its next requests with `steps`, one each."""
+        with self._lock:
+            self._scripts[cue] = steps
+
+    def requests(self, sid: str | None = None) -> list[Request]:
+        with self._lock:
+            return [request for request in self._requests if sid in (None, request.sid)]
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def step_for(self, request: Request) -> Step:
+        if not request.body.get("tools"):  # a side call, such as for a title
+            return Reply("ok")
+        news = request.news
+        with self._lock:
+            self._requests.append(request)
+            if cues := [cue for cue in self._scripts if cue in news]:
+                self._playing[request.sid] = deque(self._scripts[max(cues, key=news.rfind)])
+            steps = self._playing.get(request.sid)
+            step = steps.popleft() if steps else Reply("ok")
+        return step(request) if callable(step) else step
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: StandIn
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # sessions get interrupted and killed mid-request
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        route = self.path.partition("?")[0]
+        if route == "/v1/messages/count_tokens":
+            self._send(200, json.dumps({"input_tokens": len(body) // 4}))
+        elif route == "/v1/messages":
+            self._play(Request(self.headers.get("x-claude-code-session-id", ""), json.loads(body)))
+        else:
+            self.send_error(404)
+
+    def _play(self, request: Request) -> None:
+        match step := self.server.step_for(request):
+            case Limit():
+                self._fail(429, "rate_limit_error", _limit_headers(step))
+            case ServerError():
+                self._fail(step.status, "api_error", {"x-should-retry": str(step.retry).lower()})
+            case _:
+                if isinstance(step, Reply):
+                    time.sleep(step.delay)
+                    if step.until:
+                        step.until.wait()
+                events = _events(step, request.body["model"])
+                stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+                self._send(200, stream, {"content-type": "text/event-stream"})
+
+    def _fail(self, status: int, kind: str, headers: dict[str, str]) -> None:
+        error = {"type": "error", "error": {"type": kind, "message": "scripted by the stand-in"}}
+        self._send(status, json.dumps(error), headers)
+
+    def _send(self, status: int, body: str, headers: dict[str, str] | None = None) -> None:
+        payload = body.encode()
+        self.send_response(status)
+        usual = {"content-type": "application/json", "content-length": str(len(payload))}
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(payload)
+
+
+def _limit_headers(limit: Limit) -> dict[str, str]:
+    reset = str(int(time.time()) + limit.resets_in)
+    window = {"five_hour": "5h", "seven_day": "7d"}[limit.window]
+    fields = {
+        "status": "rejected",
+        "reset": reset,
+        "representative-claim": limit.window,
+        "overage-status": "rejected",
+        "overage-disabled-reason": "org_level_disabled",
+        f"{window}-status": "rejected",
+        f"{window}-utilization": "1.0",
+        f"{window}-reset": reset,
+    }
+    return {f"anthropic-ratelimit-unified-{name}": value for name, value in fields.items()}
+
+
+def _events(step: Reply | ToolCall, model: str) -> list[Json]:
+    unique = uuid.uuid4().hex
+    if isinstance(step, Reply):
+        block: Json = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": step.text}
+        stop_reason, tokens = "end_turn", step.context_tokens
+    else:
+        block = {"type": "tool_use", "id": f"toolu_{unique}", "name": step.name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.input)}
+        stop_reason, tokens = "tool_use", Reply.context_tokens
+    message = {
+        "id": f"msg_{unique}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [],
+        "usage": {"input_tokens": 10, "cache_read_input_tokens": tokens - 10, "output_tokens": 0},
+    }
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": stop_reason},
+            "usage": {"output_tokens": 20},
+        },
+        {"type": "message_stop"},
+    ]

@@ -1,0 +1,28 @@
+"""`session-exit`."""
+
+from __future__ import annotations
+
+from fleettools.act import leave
+from fleettools.core import words
+from fleettools.core.command import command, dry_run
+from fleettools.core.verdict import Answer
+from fleettools.observe import address
+from fleettools.sessions import arguments
+
+
+@command(example="session-exit fix-login")
+@arguments.uuid()
+@dry_run
+def session_exit(target: str, dry_run: bool) -> Answer:
+    """Have a session leave by its own exit path.
+
+    It can be resumed afterwards. It refuses a session that is working, or has a draft, a dialog, background work or a cron.
+    """
+    session = address.live(target)
+    if dry_run:
+        leave.check(session)
+        text = f"OK {session.name} would be asked to leave"
+    else:
+        leave.leave(session)
+        text = f"OK {session.name} has left; to bring it back: session-resume {session.sid}"
+    return Answer(words.one_line(text), **session.facts())

@@ -1,0 +1,60 @@
+"""The hook that keeps each session's record true. Its top imports only what `has_work` needs."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from fleettools.core import paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def has_work(payload: dict[str, Any]) -> bool:
+    pid = os.environ.get("CLAUDE_PID", "")
+    # A program's `claude -p` calls come and go by the thousand, and none is resumed by us.
+    if not pid.isdecimal() or os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk"):
+        return False
+    if payload["hook_event_name"] != "Stop":
+        return payload["hook_event_name"] in ("SessionStart", "SessionEnd")
+    try:
+        with open(paths.jobs("sessions", "live", f"{pid}.json"), "rb") as file:
+            return bool(json.load(file)["last_stop"] != _last_stop(payload))
+    except FileNotFoundError:
+        return True
+
+
+def handle(payload: dict[str, Any]) -> None:
+    from fleettools.act import track
+    from fleettools.core import process
+    from fleettools.observe import roster
+    from fleettools.records import session as records
+
+    if not (running := process.find(int(os.environ["CLAUDE_PID"]))):
+        return
+    session = roster.of_process(running.pid)
+    if not session and os.path.exists(paths.home("sessions", f"{running.pid}.json")):
+        return  # a spare worker, which holds no conversation yet
+    event = payload["hook_event_name"]
+    record = track.note(
+        session or roster.Session(running, None, None),
+        payload["session_id"],
+        cwd=payload["cwd"],
+        cleared=payload.get("source") == "clear",
+        stop=records.LastStop(**_last_stop(payload)) if event == "Stop" else None,
+    )
+    if event == "SessionEnd" and payload.get("reason") not in ("clear", "resume"):
+        signalled = payload.get("reason") == "other"
+        records.end(record, records.Departure.SIGNALLED if signalled else records.Departure.EXITED)
+
+
+def _last_stop(payload: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "sid": payload["session_id"],
+        "permission_mode": payload.get("permission_mode"),
+        "context_window": (payload.get("context_window") or {}).get("context_window_size"),
+        "background": [str(task.get("type")) for task in payload.get("background_tasks") or ()],
+        "crons": [str(cron.get("schedule")) for cron in payload.get("session_crons") or ()],
+    }

@@ -1,0 +1,142 @@
+"""`fleet status`: the whole fleet, with whoever needs a person first."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+
+import click
+import msgspec
+
+from fleettools.core import process, table, words
+from fleettools.core.command import command, wants_json
+from fleettools.core.verdict import Answer, CouldNotLook
+from fleettools.observe import git, panes, pulse, roster, transcript
+from fleettools.observe.pulse import Reading, State
+from fleettools.records import session as records
+from fleettools.sessions.reading import context_text
+
+RECENT = 7 * 86400
+STYLES: dict[tuple[str, str], str] = {
+    ("STATE", State.WAITING): "bold yellow",
+    ("STATE", State.STALLED): "bold red",
+    ("STATE", State.WALLED): "bold magenta",
+    ("STATE", State.UNKNOWN): "red",
+    ("STATE", State.DONE): "green",
+    ("STATE", State.WORKING): "cyan",
+}
+
+
+class Row(msgspec.Struct, kw_only=True):
+    sid: str | None
+    pid: int
+    name: str
+    task: str | None
+    kind: str
+    state: State
+    since: float | None
+    evidence: str
+    wakes: list[str]
+    pane: str | None
+    tmux_socket: str | None
+    context_tokens: int | None
+    context_window: int | None
+    memory_bytes: int
+    cwd: str
+    branch: str | None
+
+
+@command(example="fleet status --json | jq -r '.sessions[].sid'")
+@click.option("--ended", is_flag=True, help="List the last week's departures instead.")
+def status(ended: bool) -> Answer:
+    """Show every session, with those that need you first."""
+    return departures() if ended else overview()
+
+
+def overview() -> Answer:
+    fleet = roster.read()
+    reader, finder = pulse.Reader(), panes.Finder()
+    families = process.families(session.process for session in fleet.sessions)
+    rows, problems = [], list(fleet.problems)
+    for reading in pulse.by_need(map(reader.read, fleet.sessions)):
+        row = _row(reading, sum(p.memory for p in families[reading.session.process.pid]))
+        rows.append(row)
+        if row.state is State.UNKNOWN:
+            problems.append(row.evidence)
+        try:
+            if pane := finder.find(reading.session):
+                row.pane, row.tmux_socket = pane.id, pane.socket
+        except CouldNotLook as error:
+            problems.append(f"for panes: {error}")
+    return Answer.seen("" if wants_json() else _text(rows), problems, sessions=rows)
+
+
+def _row(reading: Reading, memory: int) -> Row:
+    session, record = reading.session, reading.session.lineage
+    return Row(
+        sid=session.sid,
+        pid=session.process.pid,
+        name=session.name,
+        task=record.task if record else None,
+        kind=session.kind,
+        state=reading.pulse.state,
+        since=reading.pulse.since,
+        evidence=reading.pulse.evidence,
+        wakes=reading.pulse.wakes,
+        pane=None,
+        tmux_socket=None,
+        context_tokens=reading.tail.context if reading.tail else None,
+        context_window=record.context_window if record else None,
+        memory_bytes=memory,
+        cwd=session.cwd,
+        branch=git.branch(session.cwd) if session.cwd else None,
+    )
+
+
+def _text(rows: list[Row]) -> str:
+    if not rows:
+        return "No sessions are running. Start one with: start-operator SLUG --goal TEXT"
+    now = time.time()
+    needy = [row for row in rows if row.state.needs_a_person]
+    memory = words.size(sum(row.memory_bytes for row in rows))
+    summary = f"{words.count(len(rows), 'session')}, {memory}"
+    if needy:
+        summary += f"; {len(needy)} waiting for you: fleet attach --next"
+    reasons = [words.one_line(f"{row.name}: {row.evidence}") for row in needy]
+    cells = [
+        (
+            row.name,
+            row.state,
+            words.duration(now - row.since) if row.since else "?",
+            context_text(row.context_tokens, row.context_window),
+            words.size(row.memory_bytes),
+            words.short_path(row.cwd),
+            row.branch or "",
+            row.sid or "?",
+        )
+        for row in rows
+    ]
+    headings = ("NAME", "STATE", "FOR", "CONTEXT", "MEMORY", "DIRECTORY", "BRANCH", "UUID")
+    listing = table.render(headings, cells, STYLES, spare="UUID")
+    return "\n".join([summary, *(f"  {reason}" for reason in reasons), "", listing])
+
+
+def departures() -> Answer:
+    fleet, finder, now = roster.read(), transcript.Finder(), time.time()
+    back = {session.sid for session in fleet.sessions}
+    back |= {session.record.thread for session in fleet.sessions if session.record}
+    departed, problems = records.ended()
+    found: list[Mapping[str, object]] = []
+    cells = []
+    for record in departed:
+        at = records.ended_at(record)
+        if not record.ending or now - at > RECENT or back & {record.sid, record.thread}:
+            continue
+        resume = f"session-resume {record.sid}" if finder.find(record.sid, record.cwd) else None
+        reason = record.ending.reason
+        facts = {"sid": record.sid, "name": record.name, "task": record.task, "cwd": record.cwd}
+        found.append(facts | {"ended_at": at, "reason": reason, "resume": resume})
+        cells.append((record.name, words.duration(now - at), reason, resume or "(no conversation)"))
+    text = table.render(("NAME", "AGO", "WHY", "TO RESUME"), cells, whole="TO RESUME")
+    text = text if cells else "No session has ended in the last week."
+    return Answer.seen(text, fleet.problems + problems, sessions=found)
