@@ -18,8 +18,9 @@ def main(path: str) -> None:
         orders = json.load(file)
     os.unlink(path)
     os.chdir(orders["cwd"])
+    from_pane = [*PANE_VARIABLES, *orders["from_server"]]
     env = {name: value for name, value in orders["env"].items() if name not in PANE_VARIABLES}
-    env |= {name: os.environ[name] for name in PANE_VARIABLES if name in os.environ}
+    env |= {name: os.environ[name] for name in from_pane if name in os.environ}
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(orders["command"][0], orders["command"], env | {"PWD": orders["cwd"]})

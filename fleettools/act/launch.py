@@ -44,6 +44,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     resume: bool = False
     prompt: str | None = None
     task: str | None = None
+    variables: dict[str, str] = msgspec.field(default_factory=dict)
     over_cap: bool = False
     notes: tuple[str, ...] = ()
 
@@ -120,7 +121,14 @@ def _command(plan: Plan) -> list[str]:
 
 def _start(plan: Plan, notes: list[str]) -> Launched:
     env = environment()
-    orders = {"command": _command(plan), "cwd": plan.cwd, "env": env}
+    # A session hides its token from its shell. As with plain tmux, the server's then applies.
+    hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else ()
+    orders = {
+        "command": _command(plan),
+        "cwd": plan.cwd,
+        "env": env | plan.variables,
+        "from_server": [*hidden],
+    }
     kept = track.lasting_flags(plan.arguments)
     with tempfile.TemporaryDirectory(prefix="fleet-") as private:
         path = os.path.join(private, "orders.json")

@@ -56,7 +56,7 @@ def unwire(manifest: Manifest) -> list[Change]:
 
     def apply() -> None:
         original = files.read(manifest.backup) if manifest.backup else None
-        if original is not None and _unwired(_parse(original, str(manifest.backup))) == wanted:
+        if original is not None and _meaning(_parse(original, "its backup")) == _meaning(wanted):
             files.replace(_path(), original)  # nothing else has changed, so its layout returns too
         elif manifest.made_settings and not wanted:
             files.remove(os.path.realpath(_path()))
@@ -96,10 +96,18 @@ def _ours_in(*events: list[Json]) -> list[Json]:
 
 
 def _unwired(document: Json) -> Json:
-    """The document without our hooks, and without the containers that then hold nothing."""
-    left = {name: _without_ours(groups) for name, groups in document.get("hooks", {}).items()}
-    result = document | {"hooks": {name: groups for name, groups in left.items() if groups}}
-    return {key: value for key, value in result.items() if key != "hooks" or value}
+    """The document without our hooks, and without the containers that only they filled."""
+    events = document["hooks"]
+    left = {name: _without_ours(groups) for name, groups in events.items()}
+    left = {name: groups for name, groups in left.items() if groups or not events[name]}
+    return {
+        key: left if key == "hooks" else v for key, v in document.items() if key != "hooks" or left
+    }
+
+
+def _meaning(document: Json) -> Json:
+    """The same for two documents that differ only in hook containers that are empty."""
+    return document | {"hooks": {k: v for k, v in document.get("hooks", {}).items() if v}}
 
 
 def _path() -> str:

@@ -25,7 +25,7 @@ class Tail(msgspec.Struct):
     heard_at: float | None = None
     mid_turn: bool = False
     said: str = ""
-    """The text of the newest assistant message."""
+    """The last block of text in the newest assistant message."""
     asked_since: bool = False
     """A person or another session has spoken since that message."""
     error: Assistant | None = None
@@ -90,7 +90,7 @@ def tail(path: str | None) -> Tail:
             elif line.message.id != newest.message.id and context_known:
                 break
             if line.message.id == newest.message.id:  # one message is a line per block
-                found.said = f"{line.message.text}\n{found.said}".strip()
+                found.said = found.said or line.message.text.strip()
             if line.from_model and line.message.usage and not context_known:
                 found.context, context_known = line.message.usage.context, True
             if found.said and context_known:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import re
-import shlex
-import tempfile
 import time
 import uuid
 
 import click
 
 from fleettools.act import launch, leave
-from fleettools.core import clock, files, paths, store
+from fleettools.core import clock, paths, store
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
@@ -24,6 +21,8 @@ from fleettools.sessions import wait
 
 TURN_TIMEOUT = 120
 CUE = "This is an automatic check of your shell tool."
+VARIABLE = "FLEET_E2E_NONCE"
+COMMAND = f"printenv {VARIABLE}"
 
 
 class Pass(store.Record):
@@ -39,8 +38,8 @@ class Pass(store.Record):
 def fleet_e2e(offline: bool, dry_run: bool) -> Answer:
     """Prove that a real turn works, in a throwaway session.
 
-    The session must read a nonce with its shell tool. Without --offline it spends one small turn of your quota, in the current directory, which
-    Claude Code must already trust.
+    The session must read a nonce with its shell tool. Without --offline it spends one small turn of
+    your quota, in the current directory, which Claude Code must already trust.
     """
     if dry_run:
         where = "the sandbox" if offline else f"{os.getcwd()}, on your account"
@@ -62,23 +61,21 @@ def fleet_e2e(offline: bool, dry_run: bool) -> Answer:
 def _one_turn() -> str:
     """The nonce is in no prompt, so only a command that really ran can produce it."""
     nonce, sid = uuid.uuid4().hex, str(uuid.uuid4())
-    with tempfile.TemporaryDirectory(prefix="fleet-") as folder:
-        files.replace(path := os.path.join(os.path.realpath(folder), "nonce"), nonce.encode())
-        read_it = shlex.join(["cat", path])
-        plan = launch.Plan(
-            sid=sid,
-            name="fleet-e2e",
-            cwd=os.getcwd(),
-            arguments=[
-                *("--model", "haiku", "--tools", "Bash", "--strict-mcp-config"),
-                *("--add-dir", os.path.dirname(path), "--allowedTools", f"Bash({read_it})"),
-            ],
-            prompt=f"{CUE} Run exactly `{read_it}`, then say what it printed.",
-        )
-        record = launch.launch(plan).record
-        session = address.live(sid)
-        if not any(wait.rested(session) for _ in clock.ticks(TURN_TIMEOUT, wait.EVERY)):
-            raise CouldNotLook(f"the turn took over {TURN_TIMEOUT}s; see fleet attach {sid}")
+    plan = launch.Plan(
+        sid=sid,
+        name="fleet-e2e",
+        cwd=os.getcwd(),
+        arguments=[
+            *("--model", "haiku", "--tools", "Bash", "--strict-mcp-config"),
+            *("--allowedTools", f"Bash({COMMAND})"),
+        ],
+        prompt=f"{CUE} Run exactly `{COMMAND}`, then say what it printed.",
+        variables={VARIABLE: nonce},
+    )
+    record = launch.launch(plan).record
+    session = address.live(sid)
+    if not any(wait.rested(session) for _ in clock.ticks(TURN_TIMEOUT, wait.EVERY)):
+        raise CouldNotLook(f"the turn took over {TURN_TIMEOUT}s; see fleet attach {sid}")
     leave.leave(session)
     records.forget(record)
     prompts = [x for x in transcript.Follower(sid, plan.cwd, 0).lines() if isinstance(x, User)]
@@ -92,11 +89,7 @@ def _in_sandbox() -> str:
     from fleettools.rehearsal.stand_in import Reply, shell
 
     with Sandbox() as box:
-        box.api.script(
-            CUE,
-            lambda request: shell(re.findall(r"Run exactly `(.*)`", request.news)[0]),
-            lambda request: Reply(request.news),
-        )
+        box.api.script(CUE, shell(COMMAND), lambda request: Reply(request.news))
         result = json.loads(box.run("fleet-e2e", "--json").stdout)
     if result["verdict"] != "ok":
         failure = Refused if result["verdict"] == "refused" else CouldNotLook

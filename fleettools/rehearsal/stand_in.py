@@ -61,9 +61,21 @@ class Request:
     @property
     def news(self) -> str:
         """What the session has added since the model last spoke."""
-        messages = self.body["messages"]
+        return "\n".join(_texts(self._unanswered))
+
+    @property
+    def prompt(self) -> str:
+        """The news, less tool results and Claude Code's own reminders."""
+        contents = [each["content"] for each in self._unanswered if each["role"] == "user"]
+        blocks = [b for c in contents for b in ([{"text": c}] if isinstance(c, str) else c)]
+        texts = (block.get("text", "") for block in blocks)
+        return "\n".join(text for text in texts if not text.startswith("<system-reminder>"))
+
+    @property
+    def _unanswered(self) -> list[Json]:
+        messages: list[Json] = self.body["messages"]
         spoke = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
-        return "\n".join(_texts(messages[spoke[-1] + 1 :] if spoke else messages))
+        return messages[spoke[-1] + 1 :] if spoke else messages
 
     @property
     def history(self) -> str:
@@ -94,7 +106,7 @@ class StandIn(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, cue: str, *steps: Scripted) -> None:
-        """Once a session sends `cue`, answer its next requests with `steps`, one each."""
+        """Once a prompt holds `cue`, answer that session's next requests with `steps`, one each."""
         with self._lock:
             self._scripts[cue] = steps
 
@@ -109,11 +121,11 @@ class StandIn(ThreadingHTTPServer):
     def step_for(self, request: Request) -> Step:
         if not request.body.get("tools"):  # a side call, such as for a title
             return Reply("ok")
-        news = request.news
+        prompt = request.prompt
         with self._lock:
             self._requests.append(request)
-            if cues := [cue for cue in self._scripts if cue in news]:
-                self._playing[request.sid] = deque(self._scripts[max(cues, key=news.rfind)])
+            if cues := [cue for cue in self._scripts if cue in prompt]:
+                self._playing[request.sid] = deque(self._scripts[max(cues, key=prompt.rfind)])
             steps = self._playing.get(request.sid)
             step = steps.popleft() if steps else Reply("ok")
         return step(request) if callable(step) else step

@@ -16,7 +16,8 @@ from fleettools.sessions import arguments
 def session_exit(target: str, dry_run: bool) -> Answer:
     """Have a session leave by its own exit path.
 
-    It can be resumed afterwards. It refuses a session that is working, or has a draft, a dialog, background work or a cron.
+    It can be resumed afterwards. It refuses a session that is working, or has a draft, a dialog,
+    background work or a cron.
     """
     session = address.live(target)
     if dry_run:

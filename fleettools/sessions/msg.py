@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Any
 
 import click
 
@@ -52,8 +53,8 @@ class TakesText(Command):
 def msg(target: str, text: str, wait: bool, timeout: float, as_me: bool, dry_run: bool) -> Answer:
     """Send text to a session that is between turns.
 
-    `-` reads the text from stdin. It exits 0 once the session's transcript shows the message, and 1, with nothing sent, when
-    the session is mid-turn, in a dialog or gone.
+    `-` reads the text from stdin. It exits 0 once the session's transcript shows the message, and
+    1, with nothing sent, when the session is mid-turn, in a dialog or gone.
     """
     if as_me and (not caller.is_person() or "CLAUDECODE" in os.environ):
         raise Refused("--as-me works only from a terminal outside any session")
@@ -64,7 +65,7 @@ def msg(target: str, text: str, wait: bool, timeout: float, as_me: bool, dry_run
         said = words.one_line(f"OK would send to {session.name} by its {way.name}")
         return Answer(said, notes=way.notes, **session.facts(), route=way.name)
     delivery = speak.deliver(session, text, None if as_me else _sender())
-    facts = session.facts() | {"id": delivery.id, "delivered": True}
+    facts: dict[str, Any] = dict(session.facts(), id=delivery.id, delivered=True)
     if not wait:
         said = words.one_line(f"OK delivered to {session.name}")
         return Answer(said, notes=delivery.notes, **facts)

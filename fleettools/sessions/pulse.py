@@ -18,8 +18,9 @@ from fleettools.sessions import arguments
 def session_pulse(target: str | None) -> Answer:
     """Give a session's state, and what will wake it.
 
-    With no UUID, every session's. The states are working, stalled, waiting (on a person), walled (at a usage limit), idle, done
-    and unknown. It exits 2 for unknown and 0 for any other, and never acts.
+    With no UUID, every session's. The states are working, stalled, waiting (on a person), walled
+    (at a usage limit), idle, done and unknown. It exits 2 for unknown and 0 for any other, and
+    never acts.
     """
     if target is not None:
         reading = pulse.read(address.live(target))

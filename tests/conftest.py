@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.box import Box  # noqa: E402
+
+OUTSIDE = dict(os.environ)
+
+
+@pytest.fixture(autouse=True)
+def cleared_environment(tmp_path, monkeypatch):
+    """No test, in this process or in a child, can reach the real HOME or tmux server."""
+    for name in OUTSIDE.keys() - {"PATH"}:
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HOME", "TMUX_TMPDIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+
+
+@pytest.fixture
+def bare_box():
+    """A sandbox in which `fleet up` has not been run."""
+    with Box() as box:
+        box.cap(50)
+        yield box
+
+
+@pytest.fixture
+def box(bare_box):
+    bare_box.ok("fleet", "up")
+    return bare_box
+
+
+@pytest.fixture
+def package_index():
+    """The variables that let pip reach its index from this machine."""
+    prefixes = ("PIP_", "SSL_", "REQUESTS_CA", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    return {name: value for name, value in OUTSIDE.items() if name.upper().startswith(prefixes)}
