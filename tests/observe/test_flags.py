@@ -23,11 +23,11 @@ def test_what_a_resume_keeps(line, kept):
 
 
 def test_the_table_agrees_with_the_real_cli(bare_box):
-    listed = re.findall(r"(--[\w-]+)(?:, --[\w-]+)?( <\S+>)?", bare_box.ok("claude", "--help"))
-    documented = dict(sorted(listed))
+    row = r"^  (?:-\w, )?(--[\w-]+)(?:, --[\w-]+)?( <\S+>)?"
+    documented = dict(re.findall(row, bare_box.ok("claude", "--help"), re.MULTILINE))
     checked = 0
     for flag, value in documented.items():
         for _, values in flags.parse([flag, "a", "b"]):
-            assert len(values) == (0 if not value else 2 if "..." in value else 1) or not value
+            assert len(values) == (0 if not value else 2 if "..." in value else 1), flag
             checked += 1
     assert checked > 30
