@@ -62,3 +62,12 @@ def test_a_hook_whose_program_was_deleted_blocks_nothing(box):
     assert box.ok("msg", session.sid, "again", "--wait") == "ok"
     assert len(session.heard()) == 2
     assert "hook" not in session.screen().lower()
+
+
+def test_a_name_that_claude_code_made_up_does_not_replace_a_given_one(box):
+    session = Dummy(box, name="given", nameSource="user")
+    stop(box, session)
+    session.update(name="project-28", nameSource="derived")
+    stop(box, session, permission_mode="plan")
+    session.kill()
+    assert box.json("fleet", "status", "--ended")["sessions"][0]["name"] == "given"

@@ -33,6 +33,7 @@ _SESSION_VARIABLES = (
     *("CLAUDE_JOB_DIR", "CLAUDE_BG_", "AI_AGENT", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH"),
     *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_CHILD_", "CLAUDE_CODE_MESSAGING_"),
     *("CLAUDE_CODE_STARTER_", "CLAUDE_CODE_PERSONS_", "CLAUDE_CODE_SSE_PORT"),
+    "CLAUDE_CODE_LAUNCHED_BY_",
 )
 
 
@@ -108,6 +109,9 @@ def launch(plan: Plan, on_start: Callable[[Launched], None] | None = None) -> La
         failure.notes += launched.notes
         failure.data |= launched.facts()
         raise
+    # The SessionStart hook can run before the roster file exists, or not at all.
+    if (session := roster.of_process(launched.pane.pid)) and session.lineage:
+        track.note(session, session.lineage.sid)
     return launched
 
 

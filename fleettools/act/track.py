@@ -43,7 +43,7 @@ def note(
             record.tmux_socket = tmux.socket_in(process.variable(identity.pid, "TMUX"))
         if session.entry:
             record.registered = True
-            record.name = session.entry.name or record.name
+            record.name = Session(session.process, session.entry, record).name
         record.last_stop = stop or record.last_stop
         return record
 

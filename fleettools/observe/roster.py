@@ -29,6 +29,7 @@ class Entry(msgspec.Struct, rename="camel"):
     kind: str = "interactive"
     entrypoint: str = "cli"
     name: str | None = None
+    name_source: str | None = None
     status: str | None = None
     waiting_for: str | None = None
     status_updated_at: float | None = None
@@ -68,8 +69,10 @@ class Session(msgspec.Struct):
 
     @property
     def name(self) -> str:
-        known = (self.entry and self.entry.name) or (self.record and self.record.name)
-        return known or f"pid {self.process.pid}"
+        theirs, ours = self.entry and self.entry.name, self.record and self.record.name
+        # Claude Code makes a name up, and shows it for a moment even when it was given one.
+        derived = self.entry and self.entry.name_source == "derived"
+        return (ours if derived else theirs) or theirs or ours or f"pid {self.process.pid}"
 
     @property
     def cwd(self) -> str:

@@ -68,6 +68,9 @@ class Sandbox:
             # Some calls ignore the base URL. As a proxy, the stand-in refuses them.
             "HTTPS_PROXY": self.api.url,
             "NO_PROXY": "127.0.0.1",
+            # Claude Code clones its plugin marketplace over ssh, which no proxy would stop.
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+            "GIT_ALLOW_PROTOCOL": "file",
             "DISABLE_AUTOUPDATER": "1",
             "IS_SANDBOX": "1",
         }

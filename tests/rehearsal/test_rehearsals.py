@@ -64,3 +64,8 @@ def test_e2e_fails_when_the_model_only_claims_to_have_run_it(box):
     assert not list(box.config.glob("jobs/fleet-e2e/*.json"))
     assert "FAIL" in box.log("fleet-e2e")
     assert box.sessions() == box.json("fleet", "status", "--ended")["sessions"] == []
+
+
+def test_git_in_the_sandbox_reaches_no_host(bare_box):
+    said = bare_box.fails(128, "git", "ls-remote", "ssh://127.0.0.1:1/nothing")
+    assert "not allowed" in said
