@@ -72,6 +72,15 @@ def cases(box, peer, real, largest):
         "fleet attach --next -n": line("fleet attach --next -n"),
         "fleet config": line("fleet config"),
         "fleet task done": line("fleet task done real"),
+        "host-headroom": line("host-headroom"),
+        "session-pulse --snapshot": line("session-pulse --snapshot"),
+        "fleet-stability": line("fleet-stability"),
+        "session-cap expire -n": line("session-cap expire -n"),
+        "session-cap reap": line("session-cap reap"),
+        "session-cap orphans": line("session-cap orphans"),
+        "session-cap pin": line(f"session-cap pin {sid}"),
+        "fleet restore -n": line("fleet restore -n"),
+        "fleet alert TEXT": line("fleet alert hello"),
         "fleet up, again": line("fleet up"),
     }
 

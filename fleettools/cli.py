@@ -44,9 +44,11 @@ def _broken(reason: str) -> int:
     return 2
 
 
+find_pane = Tool("find-pane", "fleettools.sessions.identity:find_pane")
 fleet = Tool("fleet", "fleettools.menu:fleet")
 fleet_e2e = Tool("fleet-e2e", "fleettools.rehearsal.e2e:fleet_e2e")
-find_pane = Tool("find-pane", "fleettools.sessions.identity:find_pane")
+fleet_stability = Tool("fleet-stability", "fleettools.stability.run:fleet_stability")
+host_headroom = Tool("host-headroom", "fleettools.session_cap.headroom:host_headroom")
 msg = Tool("msg", "fleettools.sessions.msg:msg")
 session_cap = Tool("session-cap", "fleettools.session_cap.cli:session_cap")
 session_exit = Tool("session-exit", "fleettools.sessions.exit:session_exit")

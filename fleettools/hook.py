@@ -9,7 +9,7 @@ import os
 import sys
 
 # Each module has `has_work(payload)`, which must stay cheap, and `handle(payload)`.
-HANDLERS = ("fleettools.sessions.hooks",)
+HANDLERS = ("fleettools.sessions.hooks", "fleettools.schedules.hooks")
 
 
 def main() -> None:

@@ -8,35 +8,38 @@ from fleettools.cli import TOOLS
 from fleettools.core import command
 
 SUBCOMMANDS = {
+    "alert": "fleettools.stability.alert:alert",
     "attach": "fleettools.sessions.attach:attach",
     "completion": "fleettools.install.completion:completion",
     "config": "fleettools.install.config:config",
     "ctx": "fleettools.sessions.reading:ctx",
     "demo": "fleettools.rehearsal.demo:demo",
     "down": "fleettools.install.down:down",
+    "freeze": "fleettools.stability.freeze:freeze",
+    "job": "fleettools.schedules.jobs:job_command",
     "last": "fleettools.sessions.reading:last",
+    "restore": "fleettools.sessions.restore:restore",
     "status": "fleettools.sessions.status:status",
     "task": "fleettools.tasks.cli:task",
+    "thaw": "fleettools.stability.freeze:thaw",
     "up": "fleettools.install.up:up",
     "wait": "fleettools.sessions.wait:wait",
 }
 
 BY_TASK = {
     "Every day": "status start-operator msg attach last wait",
-    "Ending and resuming": "session-exit session-resume task",
-    "For scripts": "session-cap session-pulse session-id find-pane ctx",
+    "Ending and resuming": "session-exit session-resume restore task",
+    "Memory and alerts": "host-headroom session-cap fleet-stability alert freeze thaw",
+    "For scripts": "session-pulse session-id find-pane ctx job",
     "Setting up": "up down config completion demo fleet-e2e",
 }
 
 
-class Menu(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(SUBCOMMANDS)
-
+class ByTask(command.Menu):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in TOOLS and not ctx.resilient_parsing:
             ctx.fail(f"{cmd_name} is a command of its own: run it without `fleet`.")
-        return command.load(SUBCOMMANDS[cmd_name]) if cmd_name in SUBCOMMANDS else None
+        return super().get_command(ctx, cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in BY_TASK.items():
@@ -49,10 +52,11 @@ def _row(name: str) -> tuple[str, str]:
     return (name if name in TOOLS else f"fleet {name}").ljust(16), summary
 
 
-@click.group(cls=Menu, context_settings=command.HELP, epilog="\b\nExample:\n  fleet status")
-@click.version_option(package_name="fleettools", message="fleettools %(version)s")
-def fleet() -> None:
-    """Keep a fleet of Claude Code sessions in tmux alive.
-
-    Every tool exits 0 for ok, 1 for refused and 2 for could not look, and takes --json.
-    """
+fleet = ByTask(
+    "fleet",
+    "Keep a fleet of Claude Code sessions in tmux alive.\n\n"
+    "Every tool exits 0 for ok, 1 for refused and 2 for could not look, and takes --json.",
+    example="fleet status",
+    **SUBCOMMANDS,
+)
+click.version_option(package_name="fleettools", message="fleettools %(version)s")(fleet)

@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.box import Box  # noqa: E402
+from tests.support.webhook import Webhook  # noqa: E402
 
 OUTSIDE = dict(os.environ)
 
@@ -31,6 +32,14 @@ def bare_box():
 def box(bare_box):
     bare_box.ok("fleet", "up")
     return bare_box
+
+
+@pytest.fixture
+def webhook(bare_box):
+    """Where the sandbox's alerts go."""
+    with Webhook() as hook:
+        bare_box.set("alerts.urls", hook.url)
+        yield hook
 
 
 @pytest.fixture

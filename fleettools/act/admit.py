@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import msgspec
 
-from fleettools.core import process, settings
+from fleettools.core import clock, freeze, process, settings
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, TurnedAway, Verdict
-from fleettools.observe import roster
+from fleettools.observe import headroom, memory, roster
 from fleettools.records import lease
+from fleettools.records.host import Level
 
 SLOT_SECONDS = 120
 
@@ -22,19 +23,20 @@ class Admission(msgspec.Struct, frozen=True):
     reason: str
     live: int | None = None
     cap: int | None = None
+    danger: bool = False
 
     @property
     def headline(self) -> str:
         return f"{self.verdict.heading} {self.reason}"
 
     def facts(self) -> dict[str, Any]:
-        return {"reason": self.reason, "live": self.live, "max_sessions": self.cap}
+        return {"live": self.live, "max_sessions": self.cap, "danger": self.danger}
 
 
 def decide(seen: int, unsure: list[str], cap: int) -> Admission:
     """`unsure` has a reason for each process that may be one more session."""
     if seen >= cap:
-        remedy = f"end one with session-exit, or run: {raise_cap(seen + 1)}"
+        remedy = f"see session-cap expire -n, or run: {raise_cap(seen + 1)}"
         return Admission(Verdict.REFUSED, f"{seen} of {cap} sessions; {remedy}", seen, cap)
     if unsure:
         reason = f"at {len(unsure)} more besides {seen} of {cap} sessions: {unsure[0]}"
@@ -47,22 +49,39 @@ def raise_cap(to: int) -> str:
 
 
 def check(book: lease.Book | None = None) -> Admission:
+    admission = look(book)
+    if admission.verdict is not Verdict.OK:
+        log("session-cap", admission.headline)
+    return admission
+
+
+def look(book: lease.Book | None = None, ahead: int = 0) -> Admission:
+    """Like `check`, with no log. Memory or the count can refuse even if the other is unknown."""
+    counted = _count(book, ahead)
+    try:
+        level, reasons = headroom.judge(memory.read())
+    except CouldNotLook as error:
+        blind = Admission(Verdict.COULD_NOT_LOOK, f"at memory: {error}", counted.live, counted.cap)
+        return blind if counted.verdict is Verdict.OK else counted
+    if level is not Level.DANGER:
+        return counted
+    reason = f"memory is in DANGER: {', '.join(reasons)}; see session-cap expire -n and orphans"
+    return Admission(Verdict.REFUSED, reason, counted.live, counted.cap, danger=True)
+
+
+def _count(book: lease.Book | None, ahead: int) -> Admission:
     try:
         cap = settings.load(settings.SessionCap).max_sessions
         # Slots are read first: one is let go only after its session has a record.
         reserved = {held.key for held in (book or lease.store_for("slots").read()).held()}
-        sessions = roster.read().sessions
+        sessions = [session for session in roster.read().sessions if not session.is_helper]
     except CouldNotLook as error:
-        admission = Admission(Verdict.COULD_NOT_LOOK, str(error))
-    else:
-        # Our own record vouches for a process even when Claude Code's file does not.
-        unsure = [s.problem for s in sessions if s.problem]
-        vouched = sum(1 for s in sessions if not s.problem or s.record)
-        starting = len(reserved - {session.sid for session in sessions})
-        admission = decide(vouched + starting, unsure, cap)
-    if admission.verdict is not Verdict.OK:
-        log("session-cap", admission.headline)
-    return admission
+        return Admission(Verdict.COULD_NOT_LOOK, str(error))
+    # Our own record vouches for a process even when Claude Code's file does not.
+    unsure = [s.problem for s in sessions if s.problem]
+    vouched = sum(1 for s in sessions if not s.problem or s.record)
+    starting = len(reserved - {session.sid for session in sessions})
+    return decide(vouched + starting + ahead, unsure, cap)
 
 
 def enforce(admission: Admission, *, over_cap: bool) -> list[str]:
@@ -71,9 +90,26 @@ def enforce(admission: Admission, *, over_cap: bool) -> list[str]:
         return [f"{admission.headline}; STARTING ANYWAY, WITH THE CAP UNCHECKED"]
     if admission.verdict is Verdict.OK:
         return []
-    if not over_cap:
-        raise TurnedAway(admission.reason, live=admission.live, max_sessions=admission.cap)
+    if admission.danger or not over_cap:
+        raise TurnedAway(admission.reason, **admission.facts())
     return [f"Starting over the cap: {admission.live} of {admission.cap} sessions already run."]
+
+
+def await_room(timeout: float, *, over_cap: bool, say: Callable[[str], None]) -> bool:
+    """Whether there was room in time. A start that waits is automatic, so a freeze holds it."""
+    said = False
+    for spent in clock.ticks(timeout, every=0.5):
+        if spent >= timeout:
+            break
+        if frozen := freeze.notice():
+            if not said:
+                say(f"The start waits: the fleet is {frozen}")
+            said = True
+            continue
+        with suppress(TurnedAway):
+            enforce(look(), over_cap=over_cap)
+            return True
+    return False
 
 
 @contextmanager

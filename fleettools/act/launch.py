@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import dropwhile
 from typing import Any
 
 import msgspec
@@ -20,7 +21,7 @@ from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
 from fleettools.observe import pulse, roster, screen, transcript
 from fleettools.observe.lines import Assistant, User
 from fleettools.records import session as records
-from fleettools.records.session import SessionRecord
+from fleettools.records.session import Place, SessionRecord
 
 READY_TIMEOUT = 60.0
 PATIENCE = 1.5
@@ -47,6 +48,11 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     task: str | None = None
     variables: dict[str, str] = msgspec.field(default_factory=dict)
     over_cap: bool = False
+    ours: bool = True
+    """False for a conversation that a person began by hand, which does not expire."""
+    socket: str | None = None
+    place: Place | None = None
+    """Where it was, if it is to go back there."""
     notes: tuple[str, ...] = ()
 
 
@@ -87,9 +93,9 @@ def environment() -> dict[str, str]:
     return env
 
 
-def rehearse(plan: Plan) -> Answer:
-    """Check everything that could stop `launch`, and start nothing."""
-    notes = [*plan.notes, *admit.enforce(admit.check(), over_cap=plan.over_cap)]
+def rehearse(plan: Plan, ahead: int = 0) -> Answer:
+    """Check everything that could stop `launch` after `ahead` other starts, and start nothing."""
+    notes = [*plan.notes, *admit.enforce(admit.look(ahead=ahead), over_cap=plan.over_cap)]
     _command(plan)
     verb = "resume" if plan.resume else "start"
     text = f"OK would {verb} {plan.name or plan.sid} in {plan.cwd}"
@@ -98,20 +104,20 @@ def rehearse(plan: Plan) -> Answer:
 
 def launch(plan: Plan, on_start: Callable[[Launched], None] | None = None) -> Launched:
     """Start a session and wait until it has taken its prompt, or with none, until it is ready."""
+    history = transcript.length(transcript.find(plan.sid, plan.cwd)) if plan.resume else 0
     with admit.slot(plan.sid, over_cap=plan.over_cap) as notes:
         launched = _start(plan, [*plan.notes, *notes])
     log("launch", f"{'resumed' if plan.resume else 'started'} {plan.sid} ({plan.name})")
     if on_start:
         on_start(launched)
     try:
-        _await_ready(launched)
+        _await_ready(launched, history)
     except Failure as failure:
         failure.notes += launched.notes
         failure.data |= launched.facts()
         raise
     # The SessionStart hook can run before the roster file exists, or not at all.
-    if (session := roster.of_process(launched.pane.pid)) and session.lineage:
-        track.note(session, session.lineage.sid)
+    records.amend(launched.record.process, registered=True)
     return launched
 
 
@@ -138,7 +144,15 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
         path = os.path.join(private, "orders.json")
         files.replace(path, json.dumps(orders).encode())
         runner = [sys.executable, "-I", "-S", boot.__file__, path]
-        pane = tmux.new_session(plan.name, runner, plan.cwd, env)
+        pane = tmux.new_pane(
+            runner,
+            plan.cwd,
+            env,
+            session=plan.place.session if plan.place else plan.name,
+            window=plan.place.window if plan.place else plan.name,
+            socket=plan.socket,
+            join=plan.place is not None,
+        )
         for _ in clock.ticks(READY_TIMEOUT, every=0.005):
             if not (running := process.find(pane.pid)):
                 raise _died(pane)
@@ -150,15 +164,16 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
     def describe(early: SessionRecord | None) -> SessionRecord:
         record = early or records.begin(identity, plan.sid, plan.cwd, kept)
         record.name, record.task = plan.name, plan.task or record.task
-        record.launched, record.tmux_socket = True, pane.socket
+        record.launched, record.tmux_socket = plan.ours, pane.socket
+        record.place = track.place_of(pane)
         return record
 
     return Launched(plan, records.update(identity, describe), pane, notes)
 
 
-def _await_ready(launched: Launched) -> None:
+def _await_ready(launched: Launched, history: int) -> None:
     plan, pane = launched.plan, launched.pane
-    follower = transcript.Follower(plan.sid, plan.cwd, 0)
+    follower = transcript.Follower(plan.sid, plan.cwd, history)
     attach = f"run: fleet attach {plan.sid}"
     asking_since = taken_since = float("inf")
     for spent in clock.ticks(READY_TIMEOUT):
@@ -166,7 +181,9 @@ def _await_ready(launched: Launched) -> None:
             records.forget(launched.record, resumed=plan.resume)
             raise _died(pane)
         lines = follower.lines() if plan.prompt else []
-        if any(isinstance(line, User) and line.genuine for line in lines):
+        # A resume may first close the turn that was cut off, with lines of its own.
+        lines = list(dropwhile(lambda x: not (isinstance(x, User) and x.opens_turn), lines))
+        if lines:
             taken_since = min(taken_since, spent)
             reply = next((line for line in lines if isinstance(line, Assistant)), None)
             if reply and reply.is_api_error_message:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from fleettools.act import gate, keyboard, launch, track
 from fleettools.core import clock, programs
 from fleettools.core.log import log
@@ -37,10 +39,16 @@ def check(session: Session) -> Reading:
     return reading
 
 
-def leave(session: Session, reason: Departure = Departure.SESSION_EXIT) -> None:
-    """Returns only when the process has gone."""
+def leave(
+    session: Session,
+    reason: Departure = Departure.SESSION_EXIT,
+    last_look: Callable[[Reading], None] | None = None,
+) -> None:
+    """Returns only when the process has gone. `last_look` can still raise, to keep it."""
     with gate.alone_with(session):
         reading = check(session)
+        if last_look:
+            last_look(reading)
         session, entry = reading.session, reading.session.entry
         assert entry
         record = track.note(session, entry.session_id)

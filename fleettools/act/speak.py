@@ -15,6 +15,7 @@ from fleettools.core import clock
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import flags, inbound, panes, roster, screen, transcript
+from fleettools.observe.lines import WAKE
 from fleettools.observe.roster import Session
 from fleettools.observe.transcript import Follower
 from fleettools.records import attempt as attempts
@@ -40,6 +41,11 @@ class Delivery(msgspec.Struct, frozen=True):
     id: str
     follower: Follower
     notes: list[str]
+
+
+def as_wake(text: str, sender: str) -> str:
+    """A prompt that counts neither as the session's activity nor as a new task."""
+    return f"{WAKE}{os.urandom(6).hex()} from {sender}]\n{text}"
 
 
 def route(session: Session, text: str, *, as_person: bool) -> Route:

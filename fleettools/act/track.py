@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from fleettools.core import process, tmux
-from fleettools.observe import flags
+from fleettools.core.verdict import CouldNotLook
+from fleettools.observe import flags, panes
 from fleettools.observe.roster import Session
 from fleettools.records import flag_file
 from fleettools.records import session as records
-from fleettools.records.session import LastStop, SessionRecord
+from fleettools.records.session import Departure, LastStop, Place, SessionRecord
 
 
 def lasting_flags(arguments: Sequence[str]) -> list[str]:
@@ -39,7 +41,8 @@ def note(
             before = record
             record = records.begin(identity, sid, session.cwd or cwd, [])
             record.flags = lasting_flags(flags.of(session))
-            record.launched = bool(before and before.launched)
+            if before:
+                record.launched, record.place = before.launched, before.place
             record.tmux_socket = tmux.socket_in(process.variable(identity.pid, "TMUX"))
         if session.entry:
             record.registered = True
@@ -48,3 +51,50 @@ def note(
         return record
 
     return records.update(identity, change)
+
+
+def record_of(session: Session) -> SessionRecord:
+    """The record of its present conversation, made now if no hook has made it."""
+    if session.lineage:
+        return session.lineage
+    if not session.sid:
+        raise CouldNotLook(session.problem or f"{session.name} has no UUID yet")
+    return note(session, session.sid)
+
+
+def place_of(pane: tmux.Pane | None) -> Place | None:
+    if not (pane and (server := process.find(pane.server))):
+        return None
+    return Place(server.identity, pane.session, pane.window, pane.index)
+
+
+def locate(session: Session, finder: panes.Finder | None = None) -> None:
+    """Record where in tmux the session is, so that it can be put back there."""
+    with suppress(CouldNotLook):  # `fleet status` names a server that does not answer
+        place = place_of((finder or panes.Finder()).find(session))
+        if place and not (session.record and session.record.place == place):
+            records.amend(session.process.identity, place=place)
+
+
+def departed(record: SessionRecord, *, signalled: bool) -> None:
+    """Call while its process still runs. A signal can be a person's doing, or a shutdown's."""
+    # Filed first, because Claude Code cuts this hook off and tmux may be slow.
+    records.end(record, Departure.SIGNALLED if signalled else Departure.EXITED)
+    if signalled and record.place and record.place.server.alive():
+        with suppress(CouldNotLook):
+            others = {pane.id for pane in tmux.panes(record.tmux_socket)}
+            pane = process.variable(record.process.pid, "TMUX_PANE")
+            if pane and others and pane not in others:
+                records.end(record, Departure.CLOSED)
+
+
+def catch_up(sessions: Iterable[Session]) -> None:
+    """Record what no hook reports: sessions that ran before the hooks did, renames, and deaths."""
+    finder = panes.Finder()
+    for session in sessions:
+        if session.entry and session.kind != "print":
+            if not session.record:
+                with suppress(CouldNotLook):  # the roster names a record that cannot be read
+                    record_of(session)
+            locate(session, finder)
+    records.tidy()

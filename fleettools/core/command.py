@@ -39,6 +39,29 @@ class Command(click.Command):
         formatter.write(f"\nExample:\n  {self.example}\n")
 
 
+class TakesText(Command):
+    """A word is an option only if it is exactly one: `- fix this` and `-not` are text."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = {n: p for p in self.get_params(ctx) if isinstance(p, click.Option) for n in p.opts}
+        options: list[str] = []
+        text: list[str] = []
+        rest = iter(args)
+        for word in rest:
+            option = known.get(word.partition("=")[0])
+            if word == "--":
+                text += rest
+            elif option and word in known:
+                options += [word] if option.is_flag else [word, next(rest, "")]
+            elif option and not option.is_flag:
+                options.append(word)
+            elif word.startswith("--") and word[2:].replace("-", "").isalpha():
+                options.append(word)  # a mistyped option, which is better refused than sent
+            else:
+                text.append(word)
+        return super().parse_args(ctx, [*options, "--", *text])
+
+
 def command(
     example: str, name: str | None = None, cls: type[Command] = Command
 ) -> Callable[[Callable[..., Answer]], Command]:
@@ -48,6 +71,21 @@ def command(
 def group(name: str, summary: str, *commands: Command) -> click.Group:
     epilog = f"\b\nExample:\n  {commands[0].example}"
     return click.Group(name, commands, help=summary, epilog=epilog, context_settings=HELP)
+
+
+class Menu(click.Group):
+    """A group whose commands, each given as `module:name`, load only when they are called."""
+
+    def __init__(self, name: str, summary: str, /, example: str, **locations: str) -> None:
+        epilog = f"\b\nExample:\n  {example}"
+        super().__init__(name, help=summary, epilog=epilog, context_settings=HELP)
+        self.locations = {key.replace("_", "-"): value for key, value in locations.items()}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.locations)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return load(self.locations[cmd_name]) if cmd_name in self.locations else None
 
 
 def load(location: str) -> click.Command:
@@ -65,6 +103,11 @@ def seconds(_context: click.Context, _parameter: click.Parameter, text: str | No
         return words.parse_duration(f"{text}s" if text[-1:].isdigit() else text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
+
+
+def say(text: str) -> None:
+    """Tell the caller at once, whoever that is, and not only at the end."""
+    print(words.one_line(text), file=sys.stderr, flush=True)
 
 
 def progress(text: str) -> None:

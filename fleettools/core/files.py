@@ -81,6 +81,13 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def touch(path: str) -> None:
+    """Make an empty marker file."""
+    make_folder(os.path.dirname(path))
+    with trying("create", path), open(path, "wb", opener=private):
+        pass
+
+
 def prune(folder: str, older_than: float) -> None:
     for name in names(folder):
         with suppress(OSError):

@@ -2,9 +2,11 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fleettools.core import files, paths
-from fleettools.core.verdict import CouldNotLook
+from fleettools.core.verdict import CouldNotLook, Failure
 from fleettools.core.words import one_line
 
 ROTATE_AT = 1_000_000
@@ -27,3 +29,13 @@ def log(tool: str, text: str) -> None:
                 os.replace(path, f"{path}.1")
     except (OSError, CouldNotLook):
         pass
+
+
+@contextmanager
+def logged(tool: str, heading: str) -> Iterator[None]:
+    """A scheduled job writes a line on every run, and so also when the block fails."""
+    try:
+        yield
+    except Failure as failure:
+        log(tool, f"{heading} {failure.headline}")
+        raise

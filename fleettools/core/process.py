@@ -25,6 +25,12 @@ class Identity(msgspec.Struct, frozen=True):
         process = find(self.pid)
         return process is not None and process.identity == self
 
+    def signal(self, number: int) -> None:
+        """Never reaches a later process with the same pid."""
+        if self.alive():
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
 
 class Process(msgspec.Struct, frozen=True):
     pid: int
@@ -148,6 +154,15 @@ def arguments(pid: int) -> list[str]:
         return psutil.Process(pid).cmdline()
     except psutil.Error as error:
         raise CouldNotLook(f"cannot read the command line of process {pid}") from error
+
+
+def name(pid: int) -> str:
+    import psutil
+
+    try:
+        return psutil.Process(pid).name()
+    except psutil.Error as error:
+        raise CouldNotLook(f"cannot read the name of process {pid}") from error
 
 
 def ancestors(process: Process) -> Iterator[Process]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from fleettools.core.verdict import CouldNotLook
 
@@ -19,6 +19,11 @@ _INSTALLERS = {
 
 class Failed(CouldNotLook):
     """The program ran and exited with an error."""
+
+
+def on_a_mac() -> bool:
+    """Whether to call macOS's programs. A rehearsal sets the variable and supplies stand-ins."""
+    return os.environ.get("FLEET_PLATFORM", sys.platform) == "darwin"
 
 
 def find(program: str) -> str:
@@ -43,8 +48,9 @@ def run(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     cwd: str | None = None,
+    fine: Container[int] = (0,),
 ) -> str:
-    """The program's output."""
+    """The program's output, if its exit code is one of `fine`."""
     import subprocess
 
     name = os.path.basename(command[0])
@@ -58,10 +64,20 @@ def run(
         if isinstance(error, FileNotFoundError) and error.filename == command[0]:
             raise _missing(name) from error
         raise CouldNotLook(f"cannot run {name}: {error}") from error
-    if done.returncode:
+    if done.returncode not in fine:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
         raise Failed(f"{name} failed: {said or f'exit {done.returncode}'}")
     return done.stdout.decode(errors="replace")
+
+
+def succeeds(*command: str, timeout: float = 20) -> bool:
+    """For a program that answers with its exit code. One that is missing says no."""
+    import shutil
+
+    try:
+        return bool(shutil.which(command[0])) and run(*command, timeout=timeout) is not None
+    except Failed:
+        return False
 
 
 def _missing(program: str) -> CouldNotLook:

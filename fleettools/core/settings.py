@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from fleettools.core import files, paths, words
+from fleettools.core import cgroup, files, paths, words
 from fleettools.core.verdict import CouldNotLook, WrongUsage
 
 REFERENCE_MEMORY = 64 * 2**30
@@ -20,12 +20,13 @@ class Duration(str):
         self.seconds = words.parse_duration(text)
 
 
-def physical_memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+def usable_memory() -> int:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min((group.limit for group in cgroup.limited(physical)), default=physical)
 
 
 def scaled_cap() -> int:
-    return max(1, round(35 * physical_memory() / REFERENCE_MEMORY))
+    return max(1, round(35 * usable_memory() / REFERENCE_MEMORY))
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,13 +35,40 @@ class Table(msgspec.Struct, forbid_unknown_fields=True):
 
 class SessionCap(Table):
     max_sessions: Annotated[int, msgspec.Meta(ge=0)] = msgspec.field(default_factory=scaled_cap)
+    expire_after: Duration = Duration("48h")
+    expire_all: bool = False
 
 
 class Pulse(Table):
     stalled_after: Duration = Duration("30m")
 
 
-TABLES: dict[str, type[Table]] = {"session_cap": SessionCap, "pulse": Pulse}
+class Restore(Table):
+    stagger: Duration = Duration("2s")
+
+
+class Alerts(Table):
+    urls: list[str] = []
+    include_text: bool = False
+    waiting_after: Duration = Duration("5m")
+    pressure_after: Duration = Duration("30m")
+    burst: Annotated[int, msgspec.Meta(ge=1)] = 15
+    same_prompt: Annotated[int, msgspec.Meta(ge=2)] = 5
+    forbidden_text: list[str] = []
+    forbidden_in: list[str] = []
+
+
+class Schedule(Table):
+    manager: Literal["auto", "built-in", "off"] = "auto"
+
+
+TABLES: dict[str, type[Table]] = {
+    "session_cap": SessionCap,
+    "pulse": Pulse,
+    "restore": Restore,
+    "alerts": Alerts,
+    "schedule": Schedule,
+}
 
 T = TypeVar("T", bound=Table)
 
@@ -85,8 +113,9 @@ def parse(dotted: str, text: str) -> object:
     """The value that `text`, typed in a shell, means for this setting."""
     name, key = _split(dotted)
     try:
-        value = getattr(_convert({key: text}, TABLES[name]), key)
-    except msgspec.ValidationError as error:
+        listed = _is_list(TABLES[name], key) and text.startswith("[")
+        value = getattr(_convert({key: _toml(text) if listed else text}, TABLES[name]), key)
+    except ValueError as error:
         raise WrongUsage(f"{dotted} cannot be {text!r}: {str(error).split(' - at')[0]}") from error
     return str(value) if isinstance(value, str) else value
 
@@ -112,14 +141,32 @@ def put(dotted: str, value: object) -> None:
         files.replace(path(), tomlkit.dumps(document).encode())
 
 
-def _split(dotted: str) -> tuple[str, str]:
+def known(dotted: str) -> str:
+    """The setting's name as `names` spells it."""
     if _plain(dotted) not in names():
         raise WrongUsage(f"there is no setting {dotted}; there are {', '.join(names())}")
-    name, _, key = _plain(dotted).partition(".")
+    return _plain(dotted)
+
+
+def _split(dotted: str) -> tuple[str, str]:
+    name, _, key = known(dotted).partition(".")
     return name, key
 
 
+def _toml(value: str) -> object:
+    import tomllib
+
+    return tomllib.loads(f"value = {value}")["value"]
+
+
+def _is_list(table: type[Table], key: str) -> bool:
+    return str(table.__annotations__.get(key)).startswith("list[")
+
+
 def _convert(values: object, table: type[T]) -> T:
+    if isinstance(values, dict):  # one item will do for a list of one
+        lone = (k for k, v in values.items() if isinstance(v, str) and _is_list(table, k))
+        values = values | {key: [values[key]] if values[key] else [] for key in lone}
     return msgspec.convert(values, table, strict=False, dec_hook=lambda kind, text: kind(str(text)))
 
 

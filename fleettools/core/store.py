@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -50,3 +52,14 @@ def load_all(folder: str, shape: type[R]) -> tuple[list[R], list[str]]:
 
 def save(path: str, record: Record) -> None:
     files.replace(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+@contextmanager
+def editing(path: str, shape: type[R]) -> Iterator[R]:
+    """The record, or a new one, with other editors shut out. It is kept unless the block raises."""
+    with files.locked(f"{path}.lock"):
+        record = load(path, shape) or shape()
+        before = msgspec.json.encode(record)
+        yield record
+        if msgspec.json.encode(record) != before:
+            save(path, record)

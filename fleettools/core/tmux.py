@@ -6,15 +6,17 @@ libtmux is not used here: it has no time limits, and reports a missing server as
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from fleettools.core import programs
+from fleettools.core import files, programs
 from fleettools.core.verdict import CouldNotLook
 
 TIMEOUT = 4.0
 SWITCH = "switch-client"
+_MARK = "@fleettools"
 _SEPARATOR = "\u241e"
 _FIELDS = {
     "socket": "#{socket_path}",
@@ -25,6 +27,14 @@ _FIELDS = {
     "in_mode": "#{pane_in_mode}",
     "input_off": "#{pane_input_off}",
     "synchronized": "#{pane_synchronized}",
+    "server": "#{pid}",
+    "session_id": "#{session_id}",
+    "ours": f"#{{?{_MARK},1,0}}",
+    "clients": "#{session_attached}",
+    "current": "#{window_active}",
+    "input_at": "#{session_activity}",
+    "output_at": "#{window_activity}",
+    "index": "#{window_index}",
     "session": "#{session_name}",
     "window": "#{window_name}",
 }
@@ -44,6 +54,16 @@ class Pane(msgspec.Struct, frozen=True):
     in_mode: bool
     input_off: bool
     synchronized: bool
+    server: int
+    session_id: str
+    ours: bool
+    """These tools made its tmux session."""
+    clients: int
+    current: bool
+    """Its window is the one that its session's clients see."""
+    input_at: int
+    output_at: int
+    index: int
     session: str
     window: str
 
@@ -64,19 +84,46 @@ def last_words(pane: Pane) -> str:
     return " ".join(list(filter(None, lines))[-4:])
 
 
-def new_session(name: str, command: Sequence[str], cwd: str, env: Mapping[str, str]) -> Pane:
-    """Run `command` in a new session. Should it fail, its pane stays, to show why."""
+def new_pane(
+    command: Sequence[str],
+    cwd: str,
+    env: Mapping[str, str],
+    *,
+    session: str,
+    window: str,
+    socket: str | None = None,
+    join: bool = False,
+) -> Pane:
+    """Run `command` in a new session; with `join`, in a new window if that name is taken.
+
+    Should the command fail, its pane stays, to show why.
+    """
     try:
-        taken = {pane.session for pane in panes(None)}
+        taken = {pane.session: pane.session_id for pane in panes(socket)}
     except NoServer:
-        taken = set()
-    base = "".join(char if char.isalnum() or char in "-_" else "_" for char in name) or "claude"
-    choices = [base, *(f"{base}-{n}" for n in range(2, len(taken) + 2))]
-    name = next(choice for choice in choices if choice not in taken)
+        taken = {}
+        if socket:  # a reboot removes the folder too
+            files.make_folder(os.path.dirname(socket))
+    # tmux would change these characters itself, or read them as part of a target.
+    base = re.sub(r"^[$=]|[.:\\\x00-\x1f]", "_", session) or "claude"
+    if join and base in taken:
+        target = f"{taken[base]}:{{end}}"
+        create, mark = ["new-window", "-a", "-t", target], []
+    else:
+        choices = [base, *(f"{base}-{n}" for n in range(2, len(taken) + 2))]
+        name = next(choice for choice in choices if choice not in taken)
+        target = f"={name}:"
+        create = ["new-session", "-s", _literal(name), "-x", "160", "-y", "48"]
+        mark = [";", "set-option", "-t", target, _MARK, "1"]
     # The directory is the client's own, because tmux would expand a `#` in `-c`.
-    create = ["new-session", "-d", "-P", "-F", _FORMAT, "-s", name, "-x", "160", "-y", "48"]
-    keep = ["set-option", "-p", "-t", f"={name}:", "remain-on-exit", "failed"]
-    return _parse(_run(None, *create, "--", *command, ";", *keep, cwd=cwd, env=env))[0]
+    create += ["-d", "-P", "-F", _FORMAT, *(["-n", _literal(window)] if window else [])]
+    keep = ["set-option", "-p", "-t", target, "remain-on-exit", "failed"]
+    return _parse(_run(socket, *create, "--", *command, ";", *keep, *mark, cwd=cwd, env=env))[0]
+
+
+def _literal(name: str) -> str:
+    """tmux expands formats in a name, and takes a last `;` for the end of the command."""
+    return re.sub(";$", r"\\;", name.replace("#", "##"))
 
 
 def paste(pane: Pane, text: str) -> None:
@@ -88,6 +135,14 @@ def paste(pane: Pane, text: str) -> None:
 
 def press(pane: Pane, key: str) -> None:
     _run(pane.socket, "send-keys", "-t", pane.id, key)
+
+
+def kill_if_dead(pane: Pane) -> bool:
+    """Remove the pane's session if all its panes are dead, with no gap for one to come alive."""
+    all_dead = "#{==:#{W:#{P:#{?pane_dead,,alive}}},}"
+    remove = f"kill-session -t '{pane.session_id}'"
+    target = ["-t", f"{pane.session_id}:"]
+    return not _run(pane.socket, "if-shell", "-F", *target, all_dead, remove, "display -p alive")
 
 
 def kill(pane: Pane) -> None:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
-from fleettools.core import settings
+from fleettools.core import channels, settings
 from fleettools.core.command import command, dry_run
-from fleettools.core.verdict import Answer
+from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
+
+URLS = "alerts.urls"
 
 
 def _keys(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -20,7 +24,7 @@ def _keys(_context: click.Context, _parameter: click.Parameter, typed: str) -> l
 def config(key: str | None, text: str | None, dry_run: bool) -> Answer:
     """Show the settings, or show or change one."""
     if key is None:
-        values = {name: settings.get(name) for name in settings.names()}
+        values = {name: _masked(name, settings.get(name)) for name in settings.names()}
         listing = "\n".join(f"{name} = {settings.show(value)}" for name, value in values.items())
         strays = [name for name in settings.written() if name not in settings.TABLES]
         notes = [f"{settings.path()} has {name}, which no tool reads." for name in strays]
@@ -29,7 +33,22 @@ def config(key: str | None, text: str | None, dry_run: bool) -> Answer:
         value = settings.get(key)
         return Answer(settings.show(value), key=key, value=value)
     value = settings.parse(key, text)
+    if settings.known(key) == URLS:
+        _check_urls(value)
     if not dry_run:
         settings.put(key, value)
+    value = _masked(settings.known(key), value)
     said = f"OK {key} {'would be' if dry_run else 'is now'} {settings.show(value)}"
     return Answer(said, key=key, value=value)
+
+
+def _masked(name: str, value: Any) -> object:
+    return list(map(channels.masked, value)) if name == URLS else value
+
+
+def _check_urls(urls: Any) -> None:
+    try:
+        for url in urls:
+            channels.service(url)
+    except CouldNotLook as error:
+        raise WrongUsage(str(error)) from error

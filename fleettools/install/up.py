@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from fleettools.act import admit, track
 from fleettools.core import programs, settings
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.install import change, hooks, links
+from fleettools.install import change, hooks, links, schedule
 from fleettools.observe import roster
 from fleettools.sessions import status
 
@@ -16,18 +14,20 @@ from fleettools.sessions import status
 @command(example="fleet up -n")
 @dry_run
 def up(dry_run: bool) -> Answer:
-    """Wire the hooks into Claude Code, and show the fleet.
+    """Wire the hooks, schedule the jobs, and show the fleet.
 
     It keeps everything else in settings.json, backs that up first, and is safe to run again.
     """
     programs.find("tmux")
     cap = settings.load(settings.SessionCap).max_sessions
-    changes = change.carry_out(lambda added: hooks.wire(added) + links.link(added), dry_run=dry_run)
+    changes = change.carry_out(
+        lambda added: hooks.wire(added) + links.link(added) + schedule.load(), dry_run=dry_run
+    )
     sessions = roster.read().sessions
     if not dry_run:
-        _adopt(sessions)
+        track.catch_up(sessions)
 
-    notes = hooks.notes() + links.notes()
+    notes = hooks.notes() + links.notes() + schedule.notes()
     try:
         programs.find("claude")
     except CouldNotLook as missing:
@@ -41,11 +41,3 @@ def up(dry_run: bool) -> Answer:
     text = f"{change.report(changes, dry_run=dry_run)}\n\n{fleet.text}"
     notes += fleet.notes
     return Answer(text, verdict=fleet.verdict, notes=notes, changes=changes, **fleet.data)
-
-
-def _adopt(sessions: list[roster.Session]) -> None:
-    """SessionStart does not fire for sessions that already run, so record them now."""
-    for session in sessions:
-        if session.entry and not session.lineage and session.kind != "print":
-            with suppress(CouldNotLook):  # the overview names it
-                track.note(session, session.entry.session_id)

@@ -9,6 +9,7 @@ from fleettools.core import clock
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import caller, roster, transcript
 from fleettools.observe.roster import Roster, Session
+from fleettools.records import archive
 from fleettools.records import session as records
 from fleettools.records import task as tasks
 from fleettools.records.session import SessionRecord
@@ -30,6 +31,9 @@ class Conversation(NamedTuple):
     cwd: str
     record: SessionRecord | None
     live: Session | None = None
+
+    def transcript(self) -> str | None:
+        return transcript.find(self.sid, self.cwd) or archive.transcript(self.sid)
 
 
 def live(target: str) -> Session:

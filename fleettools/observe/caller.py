@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from fleettools.core import process
-from fleettools.core.verdict import CouldNotLook
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import roster
 from fleettools.observe.roster import Session
 
@@ -30,3 +30,9 @@ def session() -> Session | None:
 
 def is_person() -> bool:
     return (os.isatty(0) or os.isatty(2)) and session() is None
+
+
+def insist_on_no_session(what: str) -> None:
+    """For what is a person's to decide. Their own script will do."""
+    if session():
+        raise Refused(f"{what} is for a person to run, and not from inside a session")

@@ -8,6 +8,9 @@ import msgspec
 
 from fleettools.core.verdict import CouldNotLook
 
+WAKE = "[wake "
+"""How every prompt that these tools give of their own accord begins."""
+
 
 class Block(msgspec.Struct):
     type: str
@@ -76,8 +79,16 @@ class User(Line):
         return not self.origin and self.message.text.startswith("[Request interrupted")
 
     @property
+    def is_wake(self) -> bool:
+        """By its heading, which Claude Code may have put under a line of its own."""
+        first_lines = self.message.text[:200].split("\n")[:2]
+        return next((x for x in first_lines if x.startswith("[")), "").startswith(WAKE)
+
+    @property
     def genuine(self) -> bool:
-        """Words from a person or another session, not something that the session set off itself."""
+        """Words from a person or another session: no wake, and nothing that it set off itself."""
+        if self.is_wake:
+            return False
         if self.origin:
             return self.origin.kind in ("human", "peer")
         text = self.message.text.lstrip()
@@ -86,7 +97,7 @@ class User(Line):
 
     @property
     def opens_turn(self) -> bool:
-        return self.origin is not None or self.genuine
+        return self.origin is not None or self.genuine or self.is_wake
 
     @property
     def tool_results(self) -> list[bytes]:

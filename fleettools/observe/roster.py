@@ -17,6 +17,7 @@ from fleettools.records import session as records
 from fleettools.records.session import SessionRecord
 
 CLOCK_SLACK = 5
+HELPER = "FLEET_HELPER"
 
 
 class Entry(msgspec.Struct, rename="camel"):
@@ -86,6 +87,16 @@ class Session(msgspec.Struct):
             return "background"
         return "print" if self.entry and self.entry.entrypoint != "cli" else "interactive"
 
+    @property
+    def is_helper(self) -> bool:
+        """A tool's own short `claude -p` call, which takes memory but no slot."""
+        return self.kind == "print" and process.variable(self.process.pid, HELPER) == "1"
+
+    @property
+    def label(self) -> str:
+        """For alerts. A name will not do: Claude Code can make one out of a prompt."""
+        return (self.lineage and self.lineage.task) or self.sid or f"pid {self.process.pid}"
+
     def facts(self) -> dict[str, Any]:
         return {"sid": self.sid, "pid": self.process.pid, "name": self.name}
 
@@ -94,6 +105,12 @@ class Roster(msgspec.Struct):
     sessions: list[Session]
     record_problems: list[str]
     """Our own records that cannot be read. Their sessions are still listed."""
+
+    @property
+    def conversations(self) -> set[str | None]:
+        """Every live UUID and thread."""
+        threads = (s.record.thread for s in self.sessions if s.record)
+        return {*(s.sid for s in self.sessions), *threads}
 
     @property
     def problems(self) -> list[str]:

@@ -114,6 +114,31 @@ def last_answer(lines: Iterator[Line]) -> str | None:
     return "\n".join(parts) or None
 
 
+def last_real_turn(path: str | None) -> tuple[float | None, float | None]:
+    """When the conversation last moved, and when it last answered a wake with words alone."""
+    turn_ended = idle_wake = None
+    for line in backwards(path):
+        if isinstance(line, Assistant) and (line.from_model or line.is_api_error_message):
+            turn_ended = turn_ended or line.at
+        elif isinstance(line, User):
+            if not line.is_wake:
+                return turn_ended or line.at, idle_wake
+            idle_wake, turn_ended = idle_wake or turn_ended or line.at, None
+    return turn_ended, idle_wake
+
+
+def first_prompt(path: str | None) -> User | None:
+    """None if there is none near the start."""
+    if path is None:
+        return None
+    with files.trying("read", path), open(path, "rb") as file:
+        while file.tell() < 2**20 and (raw := file.readline(2**20)):
+            with suppress(msgspec.DecodeError):
+                if isinstance(line := parse(raw, path), User) and line.genuine:
+                    return line
+    return None
+
+
 def subagents_heard_at(path: str) -> float:
     folder = os.path.join(path.removesuffix(".jsonl"), "subagents")
     with files.trying("read", folder):

@@ -40,3 +40,10 @@ def save(attempt: Attempt, text: str) -> None:
 
 def settle(sid: str, text: str) -> None:
     files.remove(_path(sid, text))
+
+
+def any_for(sid: str) -> bool:
+    """Whether a message to this session may still be on its way."""
+    folder = paths.jobs("msg", "unconfirmed")
+    files.prune(folder, KEEP)
+    return any(name.startswith(sid) for name in files.names(folder))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import msgspec
 
-from fleettools.core import files, paths, store
+from fleettools.core import paths, store
 from fleettools.core.process import Identity
 from fleettools.core.verdict import Refused
 
@@ -67,12 +66,8 @@ class FileStore:
     def read(self) -> Book:
         return store.load(self._path, Book) or Book()
 
-    @contextmanager
-    def edit(self) -> Iterator[Book]:
-        with files.locked(f"{self._path}.lock"):
-            book = self.read()
-            yield book
-            store.save(self._path, book)
+    def edit(self) -> AbstractContextManager[Book]:
+        return store.editing(self._path, Book)
 
 
 def store_for(kind: str) -> Store:

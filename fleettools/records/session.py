@@ -10,24 +10,34 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 
 import msgspec
 
 from fleettools.core import files, paths, store
 from fleettools.core.process import Identity, booted_at
+from fleettools.core.verdict import CouldNotLook
+from fleettools.records.markers import UNEXPLAINED
 
 KEEP_ENDED = 180 * 86400
+SHUTDOWN = 30.0
+"""Seconds for which tmux and the machine may outlive the sessions that end with them."""
 
 
 class Departure(StrEnum):
     EXITED = "exited"
     SESSION_EXIT = "left through session-exit"
+    EXPIRED = "expired"
+    CLOSED = "its tmux pane was closed"
     SWITCHED = "switched to another conversation"
     SIGNALLED = "lost its terminal or was told to stop"
     DIED = "died without notice"
     REBOOTED = "the machine restarted"
+
+    @property
+    def unexplained(self) -> bool:
+        return self in (Departure.SIGNALLED, Departure.DIED, Departure.REBOOTED)
 
 
 class Ending(msgspec.Struct):
@@ -45,6 +55,15 @@ class LastStop(msgspec.Struct):
     crons: list[str]
 
 
+class Place(msgspec.Struct, frozen=True):
+    """Where in tmux a session was last seen."""
+
+    server: Identity
+    session: str
+    window: str
+    index: int
+
+
 class SessionRecord(store.Record):
     process: Identity
     thread: str
@@ -54,6 +73,7 @@ class SessionRecord(store.Record):
     name: str = ""
     task: str | None = None
     tmux_socket: str | None = None
+    place: Place | None = None
     launched: bool = False
     """Started by these tools rather than by hand."""
     registered: bool = False
@@ -102,6 +122,42 @@ def ended() -> tuple[list[SessionRecord], list[str]]:
     return list(by_thread.values()), unreadable + problems
 
 
+def lost() -> tuple[list[SessionRecord], list[str]]:
+    """Conversations that ended with their tmux server or the machine, and any problems."""
+    current, problems = live()
+    found = [_as_lost(record) for record in current if not record.process.alive()]
+    for sid in UNEXPLAINED.all():
+        try:
+            found += filter(None, [store.load(_ended_path(sid), SessionRecord)])
+        except CouldNotLook as error:
+            problems.append(str(error))
+    newest = {record.thread: record for record in sorted(found, key=ended_at)}
+    return list(filter(_host_has_gone, newest.values())), problems
+
+
+def _host_has_gone(record: SessionRecord) -> bool:
+    return not record.place.server.alive() if record.place else record.seen_at < booted_at()
+
+
+def tidy() -> None:
+    """File the dead, and note which of them their tmux server or the machine has outlived."""
+    with _lock():
+        _file_the_dead()
+        for sid in UNEXPLAINED.all():
+            with suppress(CouldNotLook):  # `lost` reports it
+                record = store.load(_ended_path(sid), SessionRecord)
+                settled = record and time.time() - ended_at(record) > SHUTDOWN
+                if not record or (settled and not _host_has_gone(record)):
+                    UNEXPLAINED.remove(sid)
+
+
+def give_up_on(lost_ones: list[SessionRecord]) -> None:
+    """They no longer count as lost. They can still be resumed."""
+    tidy()
+    for record in lost_ones:
+        UNEXPLAINED.remove(record.sid)
+
+
 def ended_at(record: SessionRecord) -> float:
     return record.ending.at if record.ending else record.seen_at
 
@@ -118,7 +174,18 @@ def update(
             _file(before, Ending(Departure.SWITCHED, time.time()))
         after.seen_at = time.time()
         store.save(_live_path(process.pid), after)
+        if after.registered:  # until then a resume can still fail
+            UNEXPLAINED.remove(after.sid)
         return after
+
+
+def amend(process: Identity, **fields: object) -> None:
+    """Change only these fields, so that a hook that ran since the reading is not undone."""
+    with _lock():
+        if record := of_process(process):
+            store.save(_live_path(process.pid), msgspec.structs.replace(record, **fields))
+            if fields.get("registered"):
+                UNEXPLAINED.remove(record.sid)
 
 
 def end(record: SessionRecord, reason: Departure) -> None:
@@ -149,6 +216,7 @@ def _file_the_dead() -> None:
 
 def _file(record: SessionRecord, ending: Ending) -> None:
     store.save(_ended_path(record.sid), msgspec.structs.replace(record, ending=ending))
+    (UNEXPLAINED.add if ending.reason.unexplained else UNEXPLAINED.remove)(record.sid)
     _drop_live(record)
 
 

@@ -77,6 +77,7 @@ class Sandbox:
         seen = ("hasCompletedOnboarding", "hasSeenAutoDefaultNotice", "hasSeenAutoDefaultNudge")
         _merge(self.home / ".claude.json", dict.fromkeys(seen, True))
         self.trust(self.project)
+        (self.config / "fleet.toml").write_text('[schedule]\nmanager = "off"\n')
         self.settings(
             permissions={"defaultMode": "default"}, skipDangerousModePermissionPrompt=True
         )

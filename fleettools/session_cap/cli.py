@@ -1,15 +1,15 @@
 """`session-cap`."""
 
-from fleettools.act import admit
-from fleettools.core.command import command, group
-from fleettools.core.verdict import Answer
+from fleettools.core.command import Menu
 
-
-@command(example="session-cap check; [ $? -eq 1 ] && echo 'the fleet is full'")
-def check() -> Answer:
-    """Say whether one more session may start: exit 0 yes, 1 no, 2 could not look."""
-    admission = admit.check()
-    return Answer(admission.headline, verdict=admission.verdict, **admission.facts())
-
-
-session_cap = group("session-cap", "Keep the fleet within this machine's memory.", check)
+session_cap = Menu(
+    "session-cap",
+    "Keep the fleet within this machine's memory.",
+    example="session-cap expire -n",
+    check="fleettools.session_cap.check:check",
+    expire="fleettools.session_cap.expire:expire",
+    orphans="fleettools.session_cap.orphans:orphans",
+    pin="fleettools.session_cap.pin:pin",
+    reap="fleettools.session_cap.reap:reap",
+    unpin="fleettools.session_cap.pin:unpin",
+)

@@ -11,9 +11,8 @@ import click
 from fleettools.core import programs, tmux
 from fleettools.core.command import command, dry_run, wants_json
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
-from fleettools.observe import address, panes, pulse, roster
+from fleettools.observe import address, arguments, panes, pulse, roster
 from fleettools.observe.roster import Session
-from fleettools.sessions import arguments
 
 
 @command(example="fleet attach --next")

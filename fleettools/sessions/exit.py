@@ -6,8 +6,7 @@ from fleettools.act import leave
 from fleettools.core import words
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer
-from fleettools.observe import address
-from fleettools.sessions import arguments
+from fleettools.observe import address, arguments
 
 
 @command(example="session-exit fix-login")

@@ -37,17 +37,19 @@ def handle(payload: dict[str, Any]) -> None:
     session = roster.of_process(running.pid)
     if not session and os.path.exists(paths.home("sessions", f"{running.pid}.json")):
         return  # a spare worker, which holds no conversation yet
-    event = payload["hook_event_name"]
+    session = session or roster.Session(running, None, None)
+    event, reason = payload["hook_event_name"], payload.get("reason")
     record = track.note(
-        session or roster.Session(running, None, None),
+        session,
         payload["session_id"],
         cwd=payload["cwd"],
         cleared=payload.get("source") == "clear",
         stop=records.LastStop(**_last_stop(payload)) if event == "Stop" else None,
     )
-    if event == "SessionEnd" and payload.get("reason") not in ("clear", "resume"):
-        signalled = payload.get("reason") == "other"
-        records.end(record, records.Departure.SIGNALLED if signalled else records.Departure.EXITED)
+    if event == "SessionEnd" and reason not in ("clear", "resume"):
+        track.departed(record, signalled=reason == "other")
+    elif not record.place:
+        track.locate(session)
 
 
 def _last_stop(payload: dict[str, Any]) -> dict[str, Any]:

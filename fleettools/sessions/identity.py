@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, Refused
-from fleettools.observe import address, caller, panes
-from fleettools.sessions import arguments
+from fleettools.observe import address, arguments, caller, panes
 
 
 @command(example='msg "$parent" "done; my UUID is $(session-id)"')

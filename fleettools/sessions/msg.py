@@ -10,37 +10,13 @@ import click
 
 from fleettools.act import speak
 from fleettools.core import given, words
-from fleettools.core.command import Command, command, dry_run, progress
+from fleettools.core.command import TakesText, command, dry_run, progress
 from fleettools.core.verdict import Answer, Failure, Refused
-from fleettools.observe import address, caller
-from fleettools.sessions import arguments
+from fleettools.observe import address, arguments, caller
 from fleettools.sessions.reading import for_output
 from fleettools.sessions.wait import answer_to, timeout_option
 
 MOST_BYTES = 500_000
-
-
-class TakesText(Command):
-    """A word is an option only if it is exactly one: `- fix this` and `-not` are text."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        known = {n: p for p in self.get_params(ctx) if isinstance(p, click.Option) for n in p.opts}
-        options: list[str] = []
-        text: list[str] = []
-        rest = iter(args)
-        for word in rest:
-            option = known.get(word.partition("=")[0])
-            if word == "--":
-                text += rest
-            elif option and word in known:
-                options += [word] if option.is_flag else [word, next(rest, "")]
-            elif option and not option.is_flag:
-                options.append(word)
-            elif word.startswith("--") and word[2:].replace("-", "").isalpha():
-                options.append(word)  # a mistyped option, which is better refused than sent
-            else:
-                text.append(word)
-        return super().parse_args(ctx, [*options, "--", *text])
 
 
 @command(example='msg fix-login "Rebase on main, then run the tests" --wait', cls=TakesText)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
+from contextlib import nullcontext
 from typing import Any
 
-from fleettools.core import words
+import click
+
+from fleettools.core import paths, store, words
 from fleettools.core.command import command
-from fleettools.core.verdict import Answer
-from fleettools.observe import address, pulse, roster
+from fleettools.core.log import log, logged
+from fleettools.core.verdict import Answer, WrongUsage
+from fleettools.observe import address, arguments, pulse, roster
 from fleettools.observe.pulse import Reading, State
-from fleettools.sessions import arguments
 
 
 @command(example="session-pulse fix-login")
 @arguments.uuid(required=False)
-def session_pulse(target: str | None) -> Answer:
+@click.option("--snapshot", is_flag=True, help="Also write it down, as the scheduled job does.")
+def session_pulse(target: str | None, snapshot: bool) -> Answer:
     """Give a session's state, and what will wake it.
 
     With no UUID, every session's. The states are working, stalled, waiting (on a person), walled
@@ -23,13 +28,34 @@ def session_pulse(target: str | None) -> Answer:
     never acts.
     """
     if target is not None:
+        if snapshot:
+            raise WrongUsage("--snapshot is of every session, and takes no UUID")
         reading = pulse.read(address.live(target))
         return Answer.seen(line(reading), _unknown([reading]), **facts(reading))
-    fleet = roster.read()
-    readings = pulse.by_need(map(pulse.Reader().read, fleet.sessions))
+    with logged("pulse", "PULSE") if snapshot else nullcontext():
+        fleet = roster.read()
+        readings = pulse.by_need(map(pulse.Reader().read, fleet.sessions))
+        if snapshot:
+            _write_down(fleet, readings)
     text = "\n".join(map(line, readings)) or "OK no sessions are running"
     problems = fleet.problems + _unknown(readings)
     return Answer.seen(text, problems, sessions=list(map(facts, readings)))
+
+
+class Snapshot(store.Record):
+    at: float
+    sessions: list[dict[str, Any]]
+
+
+def _write_down(fleet: roster.Roster, readings: list[Reading]) -> None:
+    from fleettools.act import track
+
+    written = Snapshot(time.time(), list(map(facts, readings)))
+    store.save(paths.jobs("pulse", "snapshot.json"), written)
+    track.catch_up(fleet.sessions)
+    states = Counter(reading.pulse.state for reading in readings)
+    counts = "".join(f", {number} {state}" for state, number in states.items())
+    log("pulse", f"PULSE {words.count(len(readings), 'session')}{counts}")
 
 
 def facts(reading: Reading) -> dict[str, Any]:

@@ -7,19 +7,18 @@ import sys
 from fleettools.core import words
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
-from fleettools.observe import address, caller, transcript
-from fleettools.sessions import arguments
+from fleettools.observe import address, arguments, caller, transcript
 
 
 @command(example="fleet last fix-login")
 @arguments.uuid()
 def last(target: str) -> Answer:
     """Print a session's last answer."""
-    sid, cwd, _, _ = address.conversation(target)
-    text = transcript.last_answer(transcript.backwards(transcript.find(sid, cwd)))
+    found = address.conversation(target)
+    text = transcript.last_answer(transcript.backwards(found.transcript()))
     if text is None:
         raise Refused(f"{target} has not answered anything yet")
-    return Answer(for_output(text), sid=sid, answer=text)
+    return Answer(for_output(text), sid=found.sid, answer=text)
 
 
 @command(example="fleet ctx fix-login")
@@ -30,8 +29,8 @@ def ctx(target: str | None) -> Answer:
         target = own.sid
     if target is None:
         raise Refused("this is not inside a session; give a UUID, or see fleet status")
-    sid, cwd, record, _ = address.conversation(target)
-    tokens = transcript.tail(transcript.find(sid, cwd)).context
+    sid, _, record, _ = found = address.conversation(target)
+    tokens = transcript.tail(found.transcript()).context
     if tokens is None:
         raise CouldNotLook("its last compact did not record a size; the next turn will")
     window = record.context_window if record else None

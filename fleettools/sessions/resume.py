@@ -7,7 +7,7 @@ import click
 from fleettools.act import launch, resume
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.verdict import Answer
-from fleettools.sessions import arguments
+from fleettools.observe import arguments
 
 
 @command(example="session-resume fix-login")

@@ -14,6 +14,7 @@ from fleettools.core.verdict import Answer, CouldNotLook
 from fleettools.observe import git, panes, pulse, roster, transcript
 from fleettools.observe.pulse import Reading, State
 from fleettools.records import session as records
+from fleettools.sessions import banner
 from fleettools.sessions.reading import context_text
 
 RECENT = 7 * 86400
@@ -68,7 +69,9 @@ def overview() -> Answer:
                 row.pane, row.tmux_socket = pane.id, pane.socket
         except CouldNotLook as error:
             problems.append(f"for panes: {error}")
-    return Answer.seen("" if wants_json() else _text(rows), problems, sessions=rows)
+    top, unread = banner.read(fleet)
+    text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
+    return Answer.seen(text, problems + unread, sessions=rows, **msgspec.structs.asdict(top))
 
 
 def _row(reading: Reading, memory: int) -> Row:
@@ -123,8 +126,7 @@ def _text(rows: list[Row]) -> str:
 
 def departures() -> Answer:
     fleet, finder, now = roster.read(), transcript.Finder(), time.time()
-    back = {session.sid for session in fleet.sessions}
-    back |= {session.record.thread for session in fleet.sessions if session.record}
+    back = fleet.conversations
     departed, problems = records.ended()
     found: list[Mapping[str, object]] = []
     cells = []

@@ -8,11 +8,10 @@ from fleettools.act.speak import Delivery
 from fleettools.core import clock
 from fleettools.core.command import command, progress, seconds
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
-from fleettools.observe import address, pulse, roster, transcript
+from fleettools.observe import address, arguments, pulse, roster, transcript
 from fleettools.observe.lines import Assistant, Line, System, User
 from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Session
-from fleettools.sessions import arguments
 from fleettools.sessions.pulse import facts, line
 
 EVERY = 0.1

@@ -9,14 +9,15 @@ from typing import BinaryIO
 
 import click
 
-from fleettools.act import launch
+from fleettools.act import admit, launch
 from fleettools.act.launch import Launched, Plan
 from fleettools.core import given
-from fleettools.core.command import command, dry_run, progress
-from fleettools.core.verdict import Answer, Refused, WrongUsage
+from fleettools.core.command import command, dry_run, progress, say, seconds
+from fleettools.core.verdict import Answer, Refused, TurnedAway, WrongUsage
 from fleettools.observe import address, flags, inbound
 from fleettools.records import flag_file
 from fleettools.records import task as tasks
+from fleettools.records.markers import NOTIFY
 from fleettools.records.task import Task, TaskState
 
 
@@ -31,6 +32,9 @@ from fleettools.records.task import Task, TaskState
 @click.option("--goal", help="Its first prompt.")
 @click.option("--goal-file", type=click.File("rb"), help="A file with its first prompt.")
 @click.option("--over-cap", is_flag=True, help="Start even if the cap is full.")
+@click.option("--wait", is_flag=True, help="Wait for a slot instead of exiting 75.")
+@click.option("--timeout", callback=seconds, metavar="T", help="End that wait, with exit 75.")
+@click.option("--notify", is_flag=True, help="Send an alert when its work ends.")
 @click.option("--accept-messages", is_flag=True, help="Let msg reach it in bypass mode.")
 @dry_run
 @click.argument("claude_args", nargs=-1, metavar="[-- CLAUDE_ARGS]")
@@ -40,6 +44,9 @@ def start_operator(
     goal: str | None,
     goal_file: BinaryIO | None,
     over_cap: bool,
+    wait: bool,
+    timeout: float,
+    notify: bool,
     accept_messages: bool,
     dry_run: bool,
     claude_args: tuple[str, ...],
@@ -71,7 +78,16 @@ def start_operator(
         _check_free(slug)
         return launch.rehearse(plan)
     progress(f"Starting {slug}")
-    return _start(slug, goal, plan).answer()
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return _start(slug, goal, plan, notify=notify).answer()
+        except TurnedAway as refusal:
+            if not wait:
+                raise
+            progress(f"Waiting: {refusal}")
+            if not admit.await_room(deadline - time.monotonic(), over_cap=over_cap, say=say):
+                raise
 
 
 def _prompt(slug: str, goal: str) -> str:
@@ -114,16 +130,18 @@ def _check_free(slug: str) -> Task | None:
     raise Refused(f"{slug} has a live session; see fleet attach {owner.sid}", **owner.facts())
 
 
-def _start(slug: str, goal: str | None, plan: Plan) -> Launched:
+def _start(slug: str, goal: str | None, plan: Plan, *, notify: bool) -> Launched:
     def record(launched: Launched) -> None:
         thread = launched.record.thread
         tasks.save(Task(slug, TaskState.ACTIVE, goal, plan.cwd, plan.sid, thread, time.time()))
+        (NOTIFY.add if notify else NOTIFY.remove)(slug)
 
     with tasks.locked(slug):
         earlier = _check_free(slug)
         try:
             return launch.launch(plan, on_start=record)
         except launch.DiedStarting:
+            NOTIFY.remove(slug)
             if earlier:
                 tasks.save(earlier)
             else:

@@ -1,4 +1,4 @@
-"""`fleet task`: closing a task. Its session is left alone."""
+"""`fleet task`: the state of a task. Its session is left alone."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from fleettools.records import task as tasks
 from fleettools.records.task import Task, TaskState
 
 
-def _closer(name: str, state: TaskState) -> Command:
+def _setter(name: str, state: TaskState) -> Command:
     @command(example=f"fleet task {name} fix-login", name=name)
     @click.argument("slug", shell_complete=_slugs)
     @dry_run
-    def close(slug: str, dry_run: bool) -> Answer:
+    def record(slug: str, dry_run: bool) -> Answer:
         _existing(slug)
         if dry_run:
             return Answer(f"OK {slug} would be {state}", slug=slug, state=state)
@@ -24,8 +24,8 @@ def _closer(name: str, state: TaskState) -> Command:
             tasks.save(found)
         return Answer(f"OK {slug} is {state}", slug=slug, state=state)
 
-    close.help = f"Record a task as {state}. Its session stays."
-    return close
+    record.help = f"Record a task as {state}. Its session stays."
+    return record
 
 
 def _existing(slug: str) -> Task:
@@ -42,7 +42,9 @@ def _slugs(_context: click.Context, _parameter: click.Parameter, typed: str) -> 
 
 task = group(
     "task",
-    "Record a task as done or abandoned.",
-    _closer("done", TaskState.DONE),
-    _closer("abandon", TaskState.ABANDONED),
+    "Record a task as done, abandoned, parked for a person, or active again.",
+    _setter("done", TaskState.DONE),
+    _setter("abandon", TaskState.ABANDONED),
+    _setter("park", TaskState.AWAITING_HUMAN),
+    _setter("reopen", TaskState.ACTIVE),
 )

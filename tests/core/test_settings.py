@@ -7,7 +7,7 @@ KEY = "session_cap.max_sessions"
 
 @pytest.mark.parametrize(("gigabytes", "cap"), [(64, 35), (16, 9), (128, 70), (0.5, 1)])
 def test_the_default_cap_is_scaled_to_memory(monkeypatch, gigabytes, cap):
-    monkeypatch.setattr(settings, "physical_memory", lambda: gigabytes * 2**30)
+    monkeypatch.setattr(settings, "usable_memory", lambda: gigabytes * 2**30)
     assert settings.get(KEY) == cap
 
 

@@ -76,4 +76,5 @@ def test_installed_outside_the_checkout(bare_box, clone, online, source):
     bare_box.ok("fleet", "up")
     assert not Path(bare_box.home / ".local/bin").exists()
     runs_the_loop(bare_box, venv)
+    assert bare_box.ok("fleet", "job", "host-headroom") == "OK ran host-headroom"
     assert "[rehearsal]" in bare_box.fails(2, "fleet", "demo")

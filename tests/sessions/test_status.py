@@ -59,7 +59,7 @@ def test_ended_gives_each_departures_reason(box):
     ended = box.json("fleet", "status", "--ended")["sessions"]
     assert {row["name"]: row["reason"] for row in ended} == {
         "typed": "exited",
-        "closed": "lost its terminal or was told to stop",
+        "closed": "its tmux pane was closed",
         "asked": "left through session-exit",
     }
     assert f"session-resume {typed.sid}" in box.ok("fleet", "status", "--ended")

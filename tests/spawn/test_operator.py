@@ -1,4 +1,5 @@
 import json
+import sys
 
 import psutil
 import pytest
@@ -71,10 +72,10 @@ def test_dry_run_and_a_refusal_never_reach_tmux(bare_box):
 
 
 def test_a_batch_of_starts_cannot_pass_the_cap(box):
-    box.cap(2)
-    racing = [box.spawn("start-operator", f"task-{n}") for n in range(8)]
-    assert sorted(each.wait() for each in racing) == [0, 0, *[75] * 6]
-    assert len(box.sessions()) == len(box.tmux.sessions) == 2
+    box.cap(5)
+    racing = [box.spawn("start-operator", f"task-{n}") for n in range(30)]
+    assert sorted(each.wait() for each in racing) == [0] * 5 + [75] * 25
+    assert len(box.sessions()) == len(box.tmux.sessions) == 5
 
 
 def test_two_starts_of_one_slug_have_one_winner(box):
@@ -164,3 +165,31 @@ def test_accept_messages_never_overrides_the_persons_own_choice(box, choice):
     assert "was not applied" in answer["notes"][0]
     assert "--settings" not in Live(box, answer).arguments()
     assert choice in box.fails(1, "msg", "one", "hello")
+
+
+def test_wait_takes_the_next_free_slot_and_a_freeze_holds_it(box):
+    box.cap(1)
+    box.start("first")
+    box.fails(75, "start-operator", "late", "--wait", "--timeout", "0.1")
+    box.ok("fleet", "freeze", "lunch")
+    waiting = box.spawn("start-operator", "second", "--wait")
+    assert "frozen for" in (said := waiting.stdout.readline())
+    assert "lunch" in said
+    box.ok("session-exit", "first")
+    assert (box.sessions(), waiting.poll()) == ([], None)
+    box.ok("fleet", "thaw")
+    assert waiting.wait() == 0
+    assert [row["task"] for row in box.sessions()] == ["second"]
+    assert box.log("session-cap").count("REFUSED") == 2
+
+
+def test_a_slot_is_free_again_once_its_starter_dies(bare_box):
+    bare_box.cap(1)
+    reserve = "from fleettools.act import admit\nwith admit.slot('x', over_cap=False):\n"
+    hold = "    print(flush=True); import signal; signal.pause()"
+    starter = bare_box.spawn(sys.executable, "-c", reserve + hold)
+    starter.stdout.readline()
+    bare_box.fails(1, "session-cap", "check")
+    starter.kill()
+    starter.wait()
+    bare_box.ok("session-cap", "check")

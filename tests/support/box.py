@@ -13,7 +13,7 @@ import psutil
 
 from fleettools.core import clock, process
 from fleettools.rehearsal.sandbox import Sandbox
-from fleettools.rehearsal.stand_in import Reply
+from fleettools.rehearsal.stand_in import Reply, shell
 
 ROOT = Path(__file__).parents[2]
 
@@ -68,7 +68,32 @@ class Box(Sandbox):
         )
 
     def cap(self, sessions):
-        self.ok("fleet", "config", "session_cap.max_sessions", sessions)
+        self.set("session_cap.max_sessions", sessions)
+
+    def set(self, key, value):
+        self.ok("fleet", "config", key, value)
+
+    @contextmanager
+    def editing(self, path):
+        """A record under `jobs/`, to plant a state that would take hours to reach."""
+        record = json.loads((path := self.config / "jobs" / path).read_text())
+        yield record
+        (staged := path.with_suffix(".planted")).write_text(json.dumps(record))
+        staged.replace(path)
+
+    def attach(self, live):
+        """A person looks at the session. Returns the pane that their client runs in."""
+        client = f"TMUX= tmux attach -t {live.pane}"
+        pane = self.terminal(client)
+        until(lambda: self.ok("tmux", "list-clients"))
+        return pane
+
+    def inside(self, live, line):
+        """What a shell line prints when the session itself runs it, and its exit code."""
+        cue = f"run {os.urandom(4).hex()}"
+        self.api.script(cue, shell(f'{line} 2>&1; echo "exit=$?"'), lambda r: Reply(r.news))
+        said = self.ok("msg", live.sid, cue, "--wait")
+        return int(said.rpartition("exit=")[2].split()[0]), said
 
     def start(self, slug, *arguments, **options):
         """A real session, once its first turn, if it has one, is over."""

@@ -1,0 +1,83 @@
+"""A process of which there is one at most. It holds a kernel lock for as long as it lives."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sys
+from collections.abc import Mapping
+
+from fleettools.core import clock, files, paths, process, store
+from fleettools.core.process import Identity
+from fleettools.core.verdict import CouldNotLook
+
+START_TIMEOUT = 20.0
+
+
+class _Holder(store.Record):
+    process: Identity
+
+
+class Daemon:
+    def __init__(self, name: str, module: str) -> None:
+        self.name, self._module = name, module
+
+    def running(self) -> Identity | None:
+        """By the process table, and not by what a dead one left behind."""
+        holder = store.load(paths.jobs(self.name, "process.json"), _Holder)
+        return holder.process if holder and holder.process.alive() else None
+
+    def claim(self) -> bool:
+        """Become the one, for the rest of this process's life. False if another already is."""
+        path = paths.jobs(self.name, "process.lock")
+        files.make_folder(os.path.dirname(path))
+        # Not filelock, whose imports would be a good part of a small process's memory.
+        lock = files.private(path, os.O_RDWR | os.O_CREAT)
+        for _ in clock.ticks(START_TIMEOUT):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if self.running():  # if not, the holder is just being born or just dying
+                    break
+            else:
+                store.save(paths.jobs(self.name, "process.json"), _Holder(process.me().identity))
+                return True
+        return False
+
+    def start(self, env: Mapping[str, str]) -> Identity:
+        """Returns once one runs, whoever started it."""
+        if found := self.running():
+            return found
+        import subprocess
+
+        errors = paths.jobs(self.name, "stderr.txt")
+        files.touch(errors)
+        with open(errors, "ab") as file:
+            child = subprocess.Popen(
+                [sys.executable, "-I", "-m", self._module],
+                env={k: v for k, v in env.items() if k not in ("TMUX", "TMUX_PANE")},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=file,
+                start_new_session=True,
+            )
+        for _ in clock.ticks(START_TIMEOUT, every=0.01):
+            failed = child.poll()
+            if found := self.running():
+                return found
+            if failed:
+                break
+        raise CouldNotLook(f"the {self.name} process did not start; see {errors}")
+
+    def stop(self, patience: float) -> None:
+        """Ask it to end, and after `patience` seconds insist."""
+        import signal
+
+        if not (found := self.running()):
+            return
+        for sent, seconds in ((signal.SIGTERM, patience), (signal.SIGKILL, 10)):
+            found.signal(sent)
+            if not all(found.alive() for _ in clock.ticks(seconds)):
+                return
+        raise CouldNotLook(f"the {self.name} process, {found.pid}, does not end")

@@ -1,0 +1,32 @@
+"""Making text safe to send elsewhere: no secrets, no mentions and no markup."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+_TOKENS = r"""(?x)
+    \b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|npm_|pypi-|AKIA|AIza)[\w-]{12,}
+  | \beyJ[\w-]{8,}\.[\w-]+\.[\w-]*
+  | (?<=://)[^\s/@]+(?=@)
+  | (?<=hooks\.slack\.com/)\S+
+  | (?<=(?i:bearer)\ )[\w.~+/=-]{12,}
+  | (?:(?<=(?i:token)=)|(?<=(?i:secret)=)|(?<=(?i:password)=)|(?<=(?i:key)=))[^\s&]+
+  | -----BEGIN[A-Z ]*PRIVATE\ KEY-----[\s\S]*
+"""
+# Look-alikes that no chat service or mail reader acts on.
+_INERT = str.maketrans("@<>[]*`~|#&", "\uff20\u2039\u203a\uff3b\uff3d\u2217'\u223c\xa6\uff03\uff06")
+
+
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    """Without `secrets`, the environment's own, or anything shaped like a token."""
+    named = (v for k, v in os.environ.items() if re.search("TOKEN|KEY|SECRET|PASSW", k.upper()))
+    for secret in sorted({*secrets, *named}, key=len, reverse=True):
+        if len(secret) >= 8:
+            text = text.replace(secret, "(secret)")
+    return re.sub(_TOKENS, "(secret)", text)
+
+
+def defuse(text: str) -> str:
+    return re.sub(r"(?<![^\W_])_|_(?![^\W_])", "\uff3f", text.translate(_INERT))

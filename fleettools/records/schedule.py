@@ -1,0 +1,36 @@
+"""Which scheduled jobs `fleet up` loaded, and with what."""
+
+from __future__ import annotations
+
+from fleettools.core import files, paths, store
+from fleettools.core.daemon import Daemon
+
+BUILT_IN = "built-in"
+DAEMON = Daemon("scheduler", "fleettools.schedules.built_in")
+
+
+class Loaded(store.Record):
+    manager: str
+    at: float
+    program: str
+    """The `fleet` that runs them."""
+    env: dict[str, str]
+    """What jobs need to find this fleet, tmux and claude. It holds no secret."""
+    jobs: list[str]
+    files: list[str] = []
+    """The plists or units that were written."""
+
+
+def _path() -> str:
+    return paths.jobs("scheduler", "loaded.json")
+
+
+def loaded() -> Loaded | None:
+    return store.load(_path(), Loaded)
+
+
+def save(now_loaded: Loaded | None) -> None:
+    if now_loaded:
+        store.save(_path(), now_loaded)
+    else:
+        files.remove(_path())

@@ -1,0 +1,86 @@
+"""The jobs in `plists/`, and the one way in which any scheduler runs one."""
+
+from __future__ import annotations
+
+import os
+import plistlib
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import click
+
+from fleettools.core import files, paths, programs, store
+from fleettools.core.command import command, dry_run
+from fleettools.core.log import log
+from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
+
+PREFIX = "fleettools."
+
+
+class Job(NamedTuple):
+    name: str
+    command: list[str]
+    every: float
+
+    @property
+    def limit(self) -> float:
+        return min(0.75 * self.every, 600)
+
+    @property
+    def label(self) -> str:
+        """What a service manager calls it. Each fleet of one user has labels of its own."""
+        if paths.home() == paths.usual_home():
+            return PREFIX + self.name
+        from zlib import crc32
+
+        return f"{PREFIX}{crc32(os.fsencode(paths.home())):08x}.{self.name}"
+
+    @property
+    def wrapped(self) -> list[str]:
+        return [programs.ours("fleet"), "job", self.name]
+
+
+class Run(store.Record):
+    at: float
+    seconds: float
+    problem: str | None
+
+
+def every_job() -> list[Job]:
+    folder = paths.shipped("plists")
+    names = sorted(name for name in files.names(folder) if name.endswith(".plist"))
+    plists = (plistlib.loads(files.read(os.path.join(folder, name)) or b"") for name in names)
+    return [
+        Job(each["Label"].removeprefix(PREFIX), each["ProgramArguments"], each["StartInterval"])
+        for each in plists
+    ]
+
+
+def run(job: Job, env: Mapping[str, str] | None = None) -> None:
+    """Within its time limit, and never beside another run of itself. A refusal is a healthy run."""
+    began, problem = time.time(), None
+    with files.locked(paths.jobs("scheduler", "runs", f"{job.name}.lock"), timeout=0):
+        try:
+            tool = programs.ours(job.command[0])
+            programs.run(tool, *job.command[1:], timeout=job.limit, env=env, fine=(0, 1))
+        except CouldNotLook as error:
+            problem = str(error)
+            log("scheduler", f"{job.name}: {problem}")
+            raise
+        finally:
+            done = Run(began, round(time.time() - began, 2), problem)
+            store.save(paths.jobs("scheduler", "runs", f"{job.name}.json"), done)
+
+
+@command(example="fleet job host-headroom", name="job")
+@click.argument("name")
+@dry_run
+def job_command(name: str, dry_run: bool) -> Answer:
+    """Run a scheduled job once, as its scheduler does."""
+    known = {job.name: job for job in every_job()}
+    if not (job := known.get(name)):
+        raise WrongUsage(f"there is no job {name!r}; there are {', '.join(known)}")
+    if not dry_run:
+        run(job)
+    return Answer(f"OK {'would run' if dry_run else 'ran'} {' '.join(job.command)}", name=name)

@@ -1,0 +1,1 @@
+"""Floor 5: telling a person, and the switch that stops everything automatic."""
