@@ -45,14 +45,18 @@ def _broken(reason: str) -> int:
 
 
 find_pane = Tool("find-pane", "fleettools.sessions.identity:find_pane")
+drive_gate = Tool("drive-gate", "fleettools.nudge.gate_cli:drive_gate")
 fleet = Tool("fleet", "fleettools.menu:fleet")
 fleet_e2e = Tool("fleet-e2e", "fleettools.rehearsal.e2e:fleet_e2e")
 fleet_stability = Tool("fleet-stability", "fleettools.stability.run:fleet_stability")
 host_headroom = Tool("host-headroom", "fleettools.session_cap.headroom:host_headroom")
 msg = Tool("msg", "fleettools.sessions.msg:msg")
+nudge = Tool("nudge", "fleettools.nudge.cli:nudge")
+self_compact = Tool("self-compact", "fleettools.nudge.self_compact:self_compact")
 session_cap = Tool("session-cap", "fleettools.session_cap.cli:session_cap")
 session_exit = Tool("session-exit", "fleettools.sessions.exit:session_exit")
 session_id = Tool("session-id", "fleettools.sessions.identity:session_id")
 session_pulse = Tool("session-pulse", "fleettools.sessions.pulse:session_pulse")
 session_resume = Tool("session-resume", "fleettools.sessions.resume:session_resume")
 start_operator = Tool("start-operator", "fleettools.spawn.operator:start_operator")
+watcher_doctor = Tool("watcher-doctor", "fleettools.nudge.doctor:watcher_doctor")

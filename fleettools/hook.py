@@ -4,29 +4,47 @@ It always exits 0: a hook that breaks must not stop a session. With nothing to d
 the standard library alone.
 """
 
+import gc
 import json
 import os
 import sys
 
-# Each module has `has_work(payload)`, which must stay cheap, and `handle(payload)`.
-HANDLERS = ("fleettools.sessions.hooks", "fleettools.schedules.hooks")
+# Each module has `has_work(payload)`, which must stay cheap, and `handle(payload)`, which may
+# return fields of the answer to Claude Code.
+HANDLERS = ("fleettools.sessions.hooks", "fleettools.schedules.hooks", "fleettools.nudge.hooks")
 
 
 def main() -> None:
-    if sys.argv[1:] or sys.stdin.isatty():
+    if sys.argv[1:] not in ([], ["statusline"]) or sys.stdin.isatty():
         print("Claude Code runs fleet-hook, with an event on its standard input. See fleet up.")
         return
-    received = sys.stdin.buffer.read()
+    gc.disable()
+    (_status_line if sys.argv[1:] else _event)(sys.stdin.buffer.read())
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _event(received: bytes) -> None:
+    answer: dict[str, object] = {}
     for name in HANDLERS:
         try:
             payload = json.loads(received)
             __import__(name)
             if sys.modules[name].has_work(payload):
-                sys.modules[name].handle(payload)
+                answer |= sys.modules[name].handle(payload) or {}
         except Exception as error:
             _report(f"{name} failed: {error!r}")
-    sys.stdout.flush()
-    os._exit(0)
+    if answer:
+        print(json.dumps(answer))
+
+
+def _status_line(received: bytes) -> None:
+    try:
+        from fleettools import status_line
+
+        status_line.main(received)
+    except Exception as error:
+        _report(f"the status line failed: {error!r}")
 
 
 def _report(problem: str) -> None:

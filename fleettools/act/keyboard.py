@@ -55,10 +55,16 @@ def as_text(text: str, cwd: str) -> tuple[str, list[str]]:
     return re.sub(r'(?<![\w\\])@(?:"([^"]+)"|(\S+))', disarm, text) + " ", notes
 
 
-def submit(session: Session, text: str) -> None:
+def shows_just(session: Session, text: str) -> bool:
+    """Whether the input line holds exactly this, as when whoever typed it was cut off."""
+    return _same(screen.read(pane_of(session)).draft or "", text)
+
+
+def submit(session: Session, text: str, *, already_typed: bool = False) -> None:
     """Paste `text`, and press Enter only on seeing it, and nothing else, on the input line."""
-    pane = clear_pane(session)
-    tmux.paste(pane, text)
+    pane = pane_of(session) if already_typed else clear_pane(session)
+    if not already_typed:
+        tmux.paste(pane, text)
     for _ in clock.ticks(ECHO_TIMEOUT):
         if _shows(screen.read(pane).draft, text):
             now = roster.again(session)
@@ -97,4 +103,8 @@ def _shows(draft: str | None, text: str) -> bool:
     folded = len(text) > 200 or "\n" in text
     if folded and re.fullmatch(r"\[Pasted text #\d+( \+\d+ lines?)?\]", draft):
         return True
+    return _same(draft, text)
+
+
+def _same(draft: str, text: str) -> bool:
     return "".join(draft.split()) == "".join(text.split())

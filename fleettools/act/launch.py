@@ -13,8 +13,8 @@ from typing import Any
 
 import msgspec
 
-from fleettools.act import admit, boot, track
-from fleettools.core import clock, files, paths, process, programs, tmux, words
+from fleettools.act import admit, boot, environment, track
+from fleettools.core import clock, files, process, programs, tmux, words
 from fleettools.core.log import log
 from fleettools.core.tmux import Pane
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
@@ -29,14 +29,6 @@ PATIENCE = 1.5
 MOST_PROMPT_BYTES = 120_000
 """Linux takes no single argument longer than 128 KiB."""
 
-_SESSION_VARIABLES = (
-    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR"),
-    *("CLAUDE_JOB_DIR", "CLAUDE_BG_", "AI_AGENT", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH"),
-    *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_CHILD_", "CLAUDE_CODE_MESSAGING_"),
-    *("CLAUDE_CODE_STARTER_", "CLAUDE_CODE_PERSONS_", "CLAUDE_CODE_SSE_PORT"),
-    "CLAUDE_CODE_LAUNCHED_BY_",
-)
-
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     sid: str
@@ -50,6 +42,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     over_cap: bool = False
     ours: bool = True
     """False for a conversation that a person began by hand, which does not expire."""
+    unattended: bool = False
+    """Nobody's shell asked for it, so the tmux server's environment comes before ours."""
     socket: str | None = None
     place: Place | None = None
     """Where it was, if it is to go back there."""
@@ -74,23 +68,6 @@ class Launched(msgspec.Struct, frozen=True):
 
 class DiedStarting(Refused):
     """Claude Code exited before it took a prompt. Nothing of it is left."""
-
-
-def environment() -> dict[str, str]:
-    """The caller's, less what would make a new session take itself for part of the caller's."""
-    env = {k: v for k, v in os.environ.items() if not k.startswith(_SESSION_VARIABLES)}
-    if "CLAUDECODE" in os.environ and env.get("GIT_EDITOR") == "true":
-        del env["GIT_EDITOR"]
-    for terminal_size in ("COLUMNS", "LINES"):
-        env.pop(terminal_size, None)
-    # The session must register where we look, from whichever directory it runs in.
-    if env.get("FLEET_HOME"):
-        env["FLEET_HOME"] = paths.home()
-        if paths.home() != paths.usual_home():
-            env.setdefault("CLAUDE_CONFIG_DIR", paths.home())
-    if env.get("CLAUDE_CONFIG_DIR"):
-        env["CLAUDE_CONFIG_DIR"] = os.path.abspath(env["CLAUDE_CONFIG_DIR"])
-    return env
 
 
 def rehearse(plan: Plan, ahead: int = 0) -> Answer:
@@ -130,9 +107,11 @@ def _command(plan: Plan) -> list[str]:
 
 
 def _start(plan: Plan, notes: list[str]) -> Launched:
-    env = environment()
+    env = environment.for_a_child()
     # A session hides its token from its shell. As with plain tmux, the server's then applies.
-    hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else ()
+    hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else set()
+    if plan.unattended:
+        hidden = environment.of_server(plan.socket)
     orders = {
         "command": _command(plan),
         "cwd": plan.cwd,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from fleettools.act import gate, keyboard, launch, track
+from fleettools.act import environment, gate, keyboard, track
 from fleettools.core import clock, programs
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Refused
@@ -54,7 +54,7 @@ def leave(
         record = track.note(session, entry.session_id)
         if session.kind == "background":
             job = entry.job_id or entry.session_id
-            programs.run("claude", "stop", job, timeout=EXIT_TIMEOUT, env=launch.environment())
+            programs.run("claude", "stop", job, timeout=EXIT_TIMEOUT, env=environment.for_a_child())
         else:
             if reading.pulse.state is State.WALLED and entry.status == "waiting":
                 keyboard.escape(session)

@@ -12,15 +12,21 @@ from fleettools.observe import address, transcript
 from fleettools.records import archive
 
 
+class Impossible(Refused):
+    """Trying again will not help."""
+
+
 def plan(target: str, *, cwd: str | None = None, over_cap: bool = False) -> Plan:
     sid, its_cwd, record, live = found = address.conversation(target)
     if live:
         raise Refused(f"{live.name} is already running; see fleet attach {sid}", **live.facts())
     if not found.transcript():
-        raise Refused(f"{sid} has no transcript: it never had a prompt, or that has been deleted")
+        raise Impossible(
+            f"{sid} has no transcript: it never had a prompt, or that has been deleted"
+        )
     cwd = cwd or its_cwd
     if not os.path.isdir(cwd):
-        raise Refused(f"its directory, {cwd}, has gone; name another with --cwd")
+        raise Impossible(f"its directory, {cwd}, has gone; name another with --cwd")
     unknown = "Its flags were never recorded, so it has your default model and permissions."
     return Plan(
         sid=sid,

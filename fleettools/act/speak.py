@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import json
 import os
-import socket
 import time
 from contextlib import suppress
 
 import msgspec
 
-from fleettools.act import gate, keyboard
-from fleettools.core import clock
+from fleettools.act import gate, inbox, keyboard
+from fleettools.core import clock, process
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Refused
-from fleettools.observe import flags, inbound, panes, roster, screen, transcript
+from fleettools.observe import flags, inbound, panes, pulse, roster, screen, transcript
 from fleettools.observe.lines import WAKE
 from fleettools.observe.roster import Session
 from fleettools.observe.transcript import Follower
-from fleettools.records import attempt as attempts
-from fleettools.records.attempt import Attempt
+from fleettools.records.attempt import Attempt, ByText, Journal
 
 CONFIRM_TIMEOUT = 15.0
 CAN_ARRIVE_FOR = 360.0
 """Claude Code drops a held message after five minutes."""
+
+
+class Unreachable(Refused):
+    """No message will reach the session until a person changes something."""
 
 
 class Route(msgspec.Struct, frozen=True):
@@ -45,7 +46,22 @@ class Delivery(msgspec.Struct, frozen=True):
 
 def as_wake(text: str, sender: str) -> str:
     """A prompt that counts neither as the session's activity nor as a new task."""
-    return f"{WAKE}{os.urandom(6).hex()} from {sender}]\n{text}"
+    return f"{_heading(os.urandom(6).hex(), sender, wake=True)}\n{text}"
+
+
+def _heading(id_: str, sender: str | None, *, wake: bool) -> str:
+    """It also keeps a leading `!` or `/` from being a command."""
+    return f"{WAKE if wake else '[message '}{id_}{f' from {sender}' if sender else ''}]"
+
+
+def obstacle(session: Session) -> str | None:
+    """Why no message would reach it, however long one waited; with the setting to change."""
+    policy = inbound.policy(session.cwd, flags.of(session))
+    if found := policy.obstacle(policy.value is None and _bypassing(session, policy)):
+        return found
+    if session.entry and not session.entry.messaging_socket_path and not panes.find(session):
+        return "it has no inbox, and is not in a tmux pane"
+    return None
 
 
 def route(session: Session, text: str, *, as_person: bool) -> Route:
@@ -53,57 +69,84 @@ def route(session: Session, text: str, *, as_person: bool) -> Route:
     reading, entry = gate.at_rest(session)
     session = reading.session
     if not as_person:
-        policy = inbound.policy(session.cwd, flags.of(session))
-        if obstacle := policy.obstacle(policy.value is None and _bypassing(session, policy)):
-            raise Refused(f"nothing was sent to {session.name}: {obstacle}")
+        if found := obstacle(session):
+            raise Unreachable(f"nothing was sent to {session.name}: {found}")
         if entry.messaging_socket_path:
             return Route(entry.messaging_socket_path, text, [])
     keyboard.clear_pane(session)
     return Route(None, *keyboard.as_text(text, session.cwd))
 
 
-def deliver(session: Session, text: str, sender: str | None) -> Delivery:
-    """With no `sender`, the text is typed as the person's own words."""
-    if not (sid := session.sid):
-        raise CouldNotLook(session.problem or f"{session.name} has no UUID yet")
+def send(session: Session, text: str, sender: str | None) -> Delivery:
+    """Deliver a message that is kept nowhere. After a failure, the same text is a retry."""
+    journal = ByText(session.sid or "", text)
+    delivery = deliver(session, text, sender, journal)
+    journal.save(None)
+    return delivery
+
+
+def deliver(
+    session: Session, text: str, sender: str | None, journal: Journal, *, wake: bool = False
+) -> Delivery:
+    """With no `sender`, the text is typed as the person's own. The caller closes the journal."""
     with gate.alone_with(session):
-        if earlier := _earlier(session, sid, text):
-            return earlier
+        if (earlier := journal.load()) and (found := _settle(earlier, session)):
+            return found
+        inbox.await_turn(session)
         way = route(session, text, as_person=sender is None)
-        offset = transcript.length(transcript.find(sid, session.cwd))
-        attempt = Attempt(os.urandom(6).hex(), sid, session.process.identity, offset, time.time())
-        attempts.save(attempt, text)
-        log("msg", f"sending {attempt.id} to {sid} by {way.name}, {len(text)} characters")
-        # The heading also keeps a leading `!` or `/` from being a command.
-        heading = f"[message {attempt.id} from {sender}]" if sender else f"[message {attempt.id}]"
+        journal.save(attempt := attempt_on(session))
+        log("msg", f"sending {attempt.id} to {attempt.sid} by {way.name}, {len(text)} characters")
+        whole = f"{_heading(attempt.id, sender, wake=wake)}\n{way.text}"
         try:
             if way.inbox:
-                _post(session, way.inbox, f"{heading}\n{way.text}")
+                inbox.post(session, way.inbox, whole)
             else:
-                keyboard.submit(session, f"{heading}\n{way.text}")
+                keyboard.submit(session, whole)
         except Refused:
-            attempts.settle(sid, text)
+            journal.save(None)
             raise
-        follower = Follower(sid, session.cwd, offset)
+        follower = follow(attempt)
         for _ in clock.ticks(CONFIRM_TIMEOUT, every=0.015):
             if follower.after(attempt.id) is not None:
-                attempts.settle(sid, text)
                 log("msg", f"delivered {attempt.id}")
                 return Delivery(attempt.id, follower, way.notes)
             if not roster.again(session):
                 break
+        journal.save(msgspec.structs.replace(attempt, written=True))
     raise _unconfirmed(session, attempt)
 
 
-def _earlier(session: Session, sid: str, text: str) -> Delivery | None:
-    """Makes a retry harmless: the same text is not written again while it may still arrive."""
-    if not (attempt := attempts.load(sid, text)):
-        return None
-    follower = Follower(sid, session.cwd, attempt.offset)
-    if follower.after(attempt.id) is not None:
-        attempts.settle(sid, text)
+def attempt_on(session: Session) -> Attempt:
+    if not (sid := session.sid):
+        raise CouldNotLook(session.problem or f"{session.name} has no UUID yet")
+    offset = transcript.length(transcript.find(sid, session.cwd))
+    receiver, writer = session.process.identity, process.me().identity
+    return Attempt(os.urandom(6).hex(), sid, session.cwd, receiver, offset, time.time(), writer)
+
+
+def follow(attempt: Attempt) -> Follower:
+    return Follower(attempt.sid, attempt.cwd, attempt.offset)
+
+
+def has_arrived(attempt: Attempt) -> bool:
+    return follow(attempt).after(attempt.id) is not None
+
+
+def _settle(attempt: Attempt, session: Session) -> Delivery | None:
+    """Makes a retry harmless. None means that the earlier try can no longer arrive."""
+    may_arrive = attempt.receiver.alive() and time.time() - attempt.at < CAN_ARRIVE_FOR
+    wait = 0.0
+    if attempt.receiver.alive() and not has_arrived(attempt):
+        # A sender that was killed may have written nothing. What it did write shows once the
+        # session has read its inbox, however starved of time that session is.
+        path = gate.at_rest(session)[1].messaging_socket_path
+        cut_short = not attempt.written and not attempt.writer.alive()
+        if path and (cut_short or not may_arrive):
+            may_arrive, wait = not inbox.has_caught_up(path), pulse.SETTLING
+    follower = follow(attempt)
+    if any(follower.after(attempt.id) is not None for _ in clock.ticks(wait)):
         return Delivery(attempt.id, follower, ["An earlier try had arrived; it was not repeated."])
-    if attempt.receiver.alive() and time.time() - attempt.at < CAN_ARRIVE_FOR:
+    if may_arrive:
         raise _unconfirmed(session, attempt)
     return None
 
@@ -115,18 +158,6 @@ def _unconfirmed(session: Session, attempt: Attempt) -> CouldNotLook:
         " running the same command again is safe",
         id=attempt.id,
     )
-
-
-def _post(session: Session, inbox: str, content: str) -> None:
-    line = json.dumps({"type": "user", "message": {"role": "user", "content": content}})
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(CONFIRM_TIMEOUT)
-        try:
-            connection.connect(inbox)
-        except OSError as error:
-            raise Refused(f"the inbox of {session.name}, {inbox}, is closed: {error}") from error
-        with suppress(OSError):  # only the transcript can say how much got through
-            connection.sendall(line.encode() + b"\n")
 
 
 def _bypassing(session: Session, policy: inbound.Policy) -> bool:

@@ -18,6 +18,11 @@ def ticks(timeout: float, every: float = 0.03) -> Iterator[float]:
     yield spent
 
 
+def backoff(waited: float) -> float:
+    """How long until the next try, so that a short wait ends promptly and a long one is cheap."""
+    return min(max(waited / 10, 0.25), 15)
+
+
 class Sleep(store.Record):
     total: float
     noticed: float

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 import sys
 from collections.abc import Mapping
 
@@ -29,20 +27,17 @@ class Daemon:
 
     def claim(self) -> bool:
         """Become the one, for the rest of this process's life. False if another already is."""
-        path = paths.jobs(self.name, "process.lock")
-        files.make_folder(os.path.dirname(path))
-        # Not filelock, whose imports would be a good part of a small process's memory.
-        lock = files.private(path, os.O_RDWR | os.O_CREAT)
         for _ in clock.ticks(START_TIMEOUT):
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if self.running():  # if not, the holder is just being born or just dying
-                    break
-            else:
+            if files.try_lock(paths.jobs(self.name, "process.lock")) is not None:
                 store.save(paths.jobs(self.name, "process.json"), _Holder(process.me().identity))
                 return True
+            if self.running():  # if not, the holder is just being born or just dying
+                break
         return False
+
+    def is_me(self) -> bool:
+        """False once its files have been removed from under it."""
+        return self.running() == process.me().identity
 
     def start(self, env: Mapping[str, str]) -> Identity:
         """Returns once one runs, whoever started it."""

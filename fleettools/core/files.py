@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from fleettools.core.verdict import CouldNotLook
 
@@ -52,7 +53,7 @@ def make_folder(folder: str) -> None:
             os.mkdir(folder, 0o700)
 
 
-def replace(path: str, content: bytes) -> None:
+def replace(path: str, content: bytes, *, durable: bool = True) -> None:
     """Replace a file whole, through any link, keeping its mode. A new file is private."""
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
@@ -65,11 +66,22 @@ def replace(path: str, content: bytes) -> None:
                     os.fchmod(file.fileno(), os.stat(target).st_mode & 0o7777)
                 file.write(content)
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
             os.replace(staged, target)
         except BaseException:
             remove(staged)
             raise
+
+
+def sync_folder(folder: str) -> None:
+    """Make a rename in it survive a power cut."""
+    with trying("write", folder):
+        opened = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(opened)
+        finally:
+            os.close(opened)
 
 
 def private(path: str, flags: int) -> int:
@@ -95,19 +107,36 @@ def prune(folder: str, older_than: float) -> None:
                 os.unlink(path)
 
 
+def try_lock(path: str) -> int | None:
+    """A descriptor that holds the file's kernel lock until it is closed; None if that is taken."""
+    make_folder(os.path.dirname(path))
+    with trying("lock", path):
+        held = private(path, os.O_RDWR | os.O_CREAT)
+        try:
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            os.close(held)
+            if isinstance(error, BlockingIOError):
+                return None
+            raise
+    return held
+
+
 @contextmanager
 def locked(path: str, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
     """Hold a kernel lock, which ends with its holder. The file stays: removing it lets two in."""
-    import filelock
+    with ExitStack() as release:
+        if (held := try_lock(path)) is not None:
+            release.callback(os.close, held)
+        else:
+            import filelock  # only for waiting: loading it would be a third of a hook's time
 
-    make_folder(os.path.dirname(path))
-    lock = filelock.FileLock(path, timeout=timeout, mode=0o600)
-    with trying("lock", path):
-        try:
-            lock.acquire(poll_interval=0.01)
-        except filelock.Timeout as error:
-            raise CouldNotLook(f"another process has held {path} for {timeout:g}s") from error
-    try:
+            lock = filelock.FileLock(path, timeout=timeout, mode=0o600, poll_interval=0.01)
+            with trying("lock", path):
+                try:
+                    release.enter_context(lock)
+                except filelock.Timeout as error:
+                    raise CouldNotLook(
+                        f"another process has held {path} for {timeout:g}s"
+                    ) from error
         yield
-    finally:
-        lock.release()

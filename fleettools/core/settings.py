@@ -58,6 +58,16 @@ class Alerts(Table):
     forbidden_in: list[str] = []
 
 
+class KeepAlive(Table):
+    enabled: bool = False
+    after: Duration = Duration("40m")
+    times: Annotated[int, msgspec.Meta(ge=0)] = 3
+
+
+class Cache(Table):
+    cold_after: Duration = Duration("50m")
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -67,6 +77,8 @@ TABLES: dict[str, type[Table]] = {
     "pulse": Pulse,
     "restore": Restore,
     "alerts": Alerts,
+    "keep_alive": KeepAlive,
+    "cache": Cache,
     "schedule": Schedule,
 }
 

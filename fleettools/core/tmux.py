@@ -72,6 +72,11 @@ def panes(socket: str | None) -> list[Pane]:
     return _parse(_run(socket, "list-panes", "-a", "-F", _FORMAT))
 
 
+def variables(socket: str | None) -> list[str]:
+    """The names in the server's environment."""
+    return re.findall(r"(?m)^(\w+)=", _run(socket, "show-environment", "-g"))
+
+
 def capture(pane: Pane) -> str:
     """The visible screen, with its colour codes."""
     return _run(pane.socket, "capture-pane", "-p", "-e", "-t", pane.id)
@@ -127,7 +132,7 @@ def _literal(name: str) -> str:
 
 
 def paste(pane: Pane, text: str) -> None:
-    buffer = f"fleettools-{os.getpid()}"
+    buffer = f"fleettools-{os.urandom(6).hex()}"
     load = ["load-buffer", "-b", buffer, "-"]
     deliver = ["paste-buffer", "-p", "-r", "-d", "-b", buffer, "-t", pane.id]
     _run(pane.socket, *load, ";", *deliver, stdin=text.encode())

@@ -32,6 +32,13 @@ def size(byte_count: float) -> str:
     return f"{megabytes:.0f} MB" if megabytes < 1000 else f"{megabytes / 1024:.1f} GB"
 
 
+def context(tokens: int | None, window: int | None) -> str:
+    if tokens is None:
+        return "?"
+    used = f"{tokens / 1000:.0f}k" if tokens >= 1000 else str(tokens)
+    return f"{used} {tokens / window:.0%}" if window else used
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
@@ -48,3 +55,14 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def question_in(answer: str) -> str | None:
+    """The question on which an answer ends, if it does."""
+    last_line = answer.strip().rpartition("\n")[2]
+    return one_line(last_line)[-300:] if re.search(r"[?\uff1f][\s*_`\"')]*$", last_line) else None
+
+
+def some(names: list[str], most: int = 10) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return one_line(", ".join(names[:most]) + more)

@@ -35,11 +35,23 @@ def config(key: str | None, text: str | None, dry_run: bool) -> Answer:
     value = settings.parse(key, text)
     if settings.known(key) == URLS:
         _check_urls(value)
+    notes = []
     if not dry_run:
         settings.put(key, value)
+        notes = _reschedule()
     value = _masked(settings.known(key), value)
     said = f"OK {key} {'would be' if dry_run else 'is now'} {settings.show(value)}"
-    return Answer(said, key=key, value=value)
+    return Answer(said, notes=notes, key=key, value=value)
+
+
+def _reschedule() -> list[str]:
+    from fleettools.install import change, schedule
+
+    try:
+        changes = change.carry_out(lambda _: schedule.follow_settings(), dry_run=False)
+    except CouldNotLook as error:
+        return [f"The jobs may not match the settings: {error}; run fleet up"]
+    return [f"Also changed: {what}" for what in changes]
 
 
 def _masked(name: str, value: Any) -> object:

@@ -14,6 +14,7 @@ import msgspec
 
 from fleettools.core import files, paths, programs, words
 from fleettools.core.verdict import CouldNotLook
+from fleettools.install import status_line
 from fleettools.install.change import Change
 from fleettools.install.manifest import Manifest
 
@@ -24,7 +25,7 @@ BACKUPS_KEPT = 5
 _GUARD = " 2>/dev/null || true"
 
 
-def wire(manifest: Manifest) -> list[Change]:
+def wire(manifest: Manifest, *, with_status_line: bool) -> list[Change]:
     content, current = _read()
     wanted = copy.deepcopy(current)
     registrations = json.loads(files.read(paths.shipped("canon", "hooks.json")) or b"")
@@ -35,7 +36,11 @@ def wire(manifest: Manifest) -> list[Change]:
         groups = events.get(event, [])
         if _ours_in(groups) != due:
             events[event] = _without_ours(groups) + [{"hooks": [hook]} for hook in due]
-    if wanted == current:
+    parts = [] if wanted == current else [f"hooks for {', '.join(registrations)}"]
+    if with_status_line or status_line.is_ours(current):
+        parts += [] if status_line.added(wanted) == wanted else ["our status line"]
+        wanted = status_line.added(wanted)
+    if not parts:
         return []
 
     def apply() -> None:
@@ -45,14 +50,13 @@ def wire(manifest: Manifest) -> list[Change]:
         _write(wanted)
 
     backed_up = "" if content is None else f", after copying it to {BACKUP}DATE"
-    return [Change(f"add hooks for {', '.join(registrations)} to {_shown()}{backed_up}", apply)]
+    return [Change(f"add {' and '.join(parts)} to {_shown()}{backed_up}", apply)]
 
 
 def unwire(manifest: Manifest) -> list[Change]:
     content, current = _read()
-    if not _ours_in(*current.get("hooks", {}).values()):
+    if (wanted := status_line.removed(_unwired(current))) == current:
         return []
-    wanted = _unwired(current)
 
     def apply() -> None:
         original = files.read(manifest.backup) if manifest.backup else None
@@ -65,7 +69,7 @@ def unwire(manifest: Manifest) -> list[Change]:
             _write(wanted)
         manifest.made_settings, manifest.backup = False, None
 
-    return [Change(f"remove our hooks from {_shown()}", apply)]
+    return [Change(f"remove what is ours from {_shown()}", apply)]
 
 
 def notes() -> list[str]:
@@ -97,7 +101,8 @@ def _ours_in(*events: list[Json]) -> list[Json]:
 
 def _unwired(document: Json) -> Json:
     """The document without our hooks, and without the containers that only they filled."""
-    events = document["hooks"]
+    if not _ours_in(*(events := document.get("hooks", {})).values()):
+        return document
     left = {name: _without_ours(groups) for name, groups in events.items()}
     left = {name: groups for name, groups in left.items() if groups or not events[name]}
     return {

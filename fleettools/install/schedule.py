@@ -72,7 +72,7 @@ def load() -> list[Change]:
     before = schedule.loaded()
     if not (manager := _choose(before)):
         return unload()
-    wanted, env = jobs.every_job(), _environment(before)
+    wanted, env = jobs.turned_on(), _environment(before)
     rendered = manager.render(wanted, env)
     at, names = before.at if before else 0, [job.name for job in wanted]
     after = Loaded(manager.NAME, at, programs.ours("fleet"), env, names, [*rendered])
@@ -89,6 +89,12 @@ def load() -> list[Change]:
         manager.load(after)
 
     return [Change(f"schedule {', '.join(after.jobs)} with {_named(after)}", apply)]
+
+
+def follow_settings() -> list[Change]:
+    """Once `fleet up` has loaded the jobs, turning a tool on or off takes effect at once."""
+    before = schedule.loaded()
+    return load() if before and before.jobs != [job.name for job in jobs.turned_on()] else []
 
 
 def unload() -> list[Change]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import click
+
 from fleettools.act import admit, track
 from fleettools.core import programs, settings
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.install import change, hooks, links, schedule
+from fleettools.install import change, hooks, links, schedule, watching
 from fleettools.observe import roster
 from fleettools.sessions import status
 
 
 @command(example="fleet up -n")
+@click.option("--statusline", is_flag=True, help="Also show context used, before your status line.")
 @dry_run
-def up(dry_run: bool) -> Answer:
+def up(statusline: bool, dry_run: bool) -> Answer:
     """Wire the hooks, schedule the jobs, and show the fleet.
 
     It keeps everything else in settings.json, backs that up first, and is safe to run again.
@@ -21,7 +24,13 @@ def up(dry_run: bool) -> Answer:
     programs.find("tmux")
     cap = settings.load(settings.SessionCap).max_sessions
     changes = change.carry_out(
-        lambda added: hooks.wire(added) + links.link(added) + schedule.load(), dry_run=dry_run
+        lambda added: (
+            hooks.wire(added, with_status_line=statusline)
+            + links.link(added)
+            + schedule.load()
+            + watching.start()
+        ),
+        dry_run=dry_run,
     )
     sessions = roster.read().sessions
     if not dry_run:

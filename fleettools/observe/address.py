@@ -47,6 +47,15 @@ def live(target: str) -> Session:
     raise AssertionError("the last tick returns or raises")
 
 
+def live_or_own(target: str | None) -> Session:
+    """With no target, the caller's own session."""
+    if target is not None:
+        return live(target)
+    if not (own := caller.session()):
+        raise Refused("this is not inside a session; give one with --sid")
+    return own
+
+
 def conversation(target: str) -> Conversation:
     """Like `live`, but an ended conversation will do."""
     try:

@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def uuid(*, ended: bool = False, many: bool = False, required: bool = True) -> Callable[[F], F]:
+def sid_option(function: F) -> F:
+    explained = "The session; by default, the caller's own."
+    return click.option("--sid", metavar="UUID", help=explained, shell_complete=_uuids(False))(
+        function
+    )
+
+
+def _uuids(ended: bool) -> Callable[[click.Context, object, str], list[CompletionItem]]:
     def complete(_context: click.Context, _parameter: object, typed: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem
 
@@ -34,10 +41,14 @@ def uuid(*, ended: bool = False, many: bool = False, required: bool = True) -> C
             if sid.startswith(typed)
         ]
 
+    return complete
+
+
+def uuid(*, ended: bool = False, many: bool = False, required: bool = True) -> Callable[[F], F]:
     return click.argument(
         "targets" if many else "target",
         metavar="UUID..." if many else "UUID" if required else "[UUID]",
         nargs=-1 if many else 1,
         required=required,
-        shell_complete=complete,
+        shell_complete=_uuids(ended),
     )

@@ -6,6 +6,7 @@ import os
 
 from fleettools.core import process
 from fleettools.core.verdict import CouldNotLook, Refused
+from fleettools.core.words import one_line
 from fleettools.observe import roster
 from fleettools.observe.roster import Session
 
@@ -36,3 +37,8 @@ def insist_on_no_session(what: str) -> None:
     """For what is a person's to decide. Their own script will do."""
     if session():
         raise Refused(f"{what} is for a person to run, and not from inside a session")
+
+
+def described(own: Session | None) -> str:
+    """Who a message is from."""
+    return one_line(f"session {own.sid}, {own.name}") if own else "a shell on this machine"

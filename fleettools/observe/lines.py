@@ -130,6 +130,7 @@ class Assistant(Line):
 
 class System(Line):
     subtype: str = ""
+    content: object = ""
     compact_metadata: Compaction = msgspec.field(default_factory=Compaction)
 
     @property

@@ -12,6 +12,7 @@ import msgspec
 from fleettools.core import clock, settings, words
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe import transcript
+from fleettools.observe.owed import Owed
 from fleettools.observe.roster import Session
 from fleettools.observe.transcript import Tail
 
@@ -49,12 +50,14 @@ class Pulse(msgspec.Struct, frozen=True):
     """Its background work and crons."""
     continues_at: float | None = None
     """When the usage limit that it is waiting out resets."""
+    owed: tuple[str, ...] = ()
+    """The mail and the wakes that the watcher has for it."""
 
     @property
     def wakes(self) -> list[str]:
         """What will start its next turn with nobody's help."""
         reset = self.continues_at and f"the reset at {words.moment(self.continues_at)}"
-        return [*self.background, reset] if reset else list(self.background)
+        return [*self.background, *self.owed, *([reset] if reset else [])]
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -130,7 +133,8 @@ def _background(session: Session) -> tuple[str, ...]:
 class Reader:
     """Takes pulses. Keep one for a single look at the fleet."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_wakes: bool = False) -> None:
+        self._owed = Owed() if with_wakes else None
         self._transcripts = transcript.Finder()
         self._limit = settings.load(settings.Pulse).stalled_after.seconds
 
@@ -142,7 +146,10 @@ class Reader:
             silent_since = self._silent_since(session, path, tail, now)
         except CouldNotLook as error:
             return Reading(session, Pulse(State.UNKNOWN, None, str(error)), None)
-        return Reading(session, classify(session, tail, silent_since, now, self._limit), tail)
+        found = classify(session, tail, silent_since, now, self._limit)
+        if self._owed and session.lineage:
+            found = msgspec.structs.replace(found, owed=self._owed.to(session.lineage.thread))
+        return Reading(session, found, tail)
 
     def _silent_since(self, session: Session, path: str | None, tail: Tail, now: float) -> float:
         if not session.entry or session.entry.status != "busy":

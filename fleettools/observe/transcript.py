@@ -10,7 +10,7 @@ from functools import cached_property
 
 import msgspec
 
-from fleettools.core import files, paths
+from fleettools.core import files, paths, words
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe.lines import Assistant, Line, System, User, carries, parse
 
@@ -23,6 +23,8 @@ class Tail(msgspec.Struct):
     """What the end of a transcript says about the main conversation."""
 
     heard_at: float | None = None
+    answered_at: float | None = None
+    """When the model last answered, which is when the prompt cache was last used."""
     mid_turn: bool = False
     said: str = ""
     """The last block of text in the newest assistant message."""
@@ -70,7 +72,7 @@ def tail(path: str | None) -> Tail:
             if line.subtype == "compact_boundary":
                 # The usage before it is stale.
                 if not context_known:
-                    found.context = line.compact_metadata.post_tokens
+                    found.context, found.answered_at = line.compact_metadata.post_tokens, line.at
                 found.heard_at = found.heard_at or line.at
                 context_known = turn_known = True
         elif isinstance(line, User):
@@ -93,6 +95,7 @@ def tail(path: str | None) -> Tail:
                 found.said = found.said or line.message.text.strip()
             if line.from_model and line.message.usage and not context_known:
                 found.context, context_known = line.message.usage.context, True
+                found.answered_at = line.at
             if found.said and context_known:
                 break
     return found
@@ -120,11 +123,21 @@ def last_real_turn(path: str | None) -> tuple[float | None, float | None]:
     for line in backwards(path):
         if isinstance(line, Assistant) and (line.from_model or line.is_api_error_message):
             turn_ended = turn_ended or line.at
-        elif isinstance(line, User):
+        elif isinstance(line, User) and (line.opens_turn or line.tool_results):
             if not line.is_wake:
                 return turn_ended or line.at, idle_wake
             idle_wake, turn_ended = idle_wake or turn_ended or line.at, None
     return turn_ended, idle_wake
+
+
+def open_question(path: str | None) -> str | None:
+    """What the session asked at the end of a turn, if only wakes have come since."""
+    for line in backwards(path):
+        if isinstance(line, User) and (line.genuine or line.tool_results):
+            break
+        if isinstance(line, Assistant) and (asked := words.question_in(line.message.text)):
+            return asked
+    return None
 
 
 def first_prompt(path: str | None) -> User | None:

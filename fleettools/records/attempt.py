@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import time
+from typing import Protocol
 
 from fleettools.core import files, paths, store
 from fleettools.core.process import Identity
@@ -16,30 +15,41 @@ KEEP = 3600
 class Attempt(store.Record):
     id: str
     sid: str
+    cwd: str
     receiver: Identity
     offset: int
     """The transcript's length beforehand: the message can only appear after it."""
     at: float
+    writer: Identity
+    written: bool = False
 
 
-def _path(sid: str, text: str) -> str:
-    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return paths.jobs("msg", "unconfirmed", f"{sid}-{digest}.json")
+class Journal(Protocol):
+    """Where one message's attempt is kept, so that whoever tries next knows of it."""
+
+    def load(self) -> Attempt | None: ...
+
+    def save(self, attempt: Attempt | None) -> None: ...
 
 
-def load(sid: str, text: str) -> Attempt | None:
-    attempt = store.load(_path(sid, text), Attempt)
-    return attempt if attempt and time.time() - attempt.at < KEEP else None
+class ByText:
+    """The journal of a message that is kept nowhere else."""
 
+    def __init__(self, sid: str, text: str) -> None:
+        import hashlib
 
-def save(attempt: Attempt, text: str) -> None:
-    path = _path(attempt.sid, text)
-    files.prune(os.path.dirname(path), KEEP)
-    store.save(path, attempt)
+        digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+        self._path = paths.jobs("msg", "unconfirmed", f"{sid}-{digest}.json")
 
+    def load(self) -> Attempt | None:
+        files.prune(os.path.dirname(self._path), KEEP)
+        return store.load(self._path, Attempt)
 
-def settle(sid: str, text: str) -> None:
-    files.remove(_path(sid, text))
+    def save(self, attempt: Attempt | None) -> None:
+        if attempt:
+            store.save(self._path, attempt)
+        else:
+            files.remove(self._path)
 
 
 def any_for(sid: str) -> bool:

@@ -23,3 +23,5 @@ NOTIFY = Markers("fleet-stability", "notify")
 """Slugs of whose end a person wants to hear."""
 UNEXPLAINED = Markers("sessions", "unexplained")
 """UUIDs that ended without meaning to, while it may be that their machine or tmux did."""
+STOOD_DOWN = Markers("nudge", "stood-down")
+"""Threads whose standing wake was stopped or retired on purpose, and so is not lost."""

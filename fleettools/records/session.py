@@ -100,13 +100,22 @@ def begin(process: Identity, sid: str, cwd: str, flags: list[str]) -> SessionRec
     return record
 
 
+def live_folder() -> str:
+    return paths.jobs("sessions", "live")
+
+
 def live() -> tuple[list[SessionRecord], list[str]]:
     """Records not yet filed as ended, and any problems. Their processes may have died since."""
-    return store.load_all(paths.jobs("sessions", "live"), SessionRecord)
+    return store.load_all(live_folder(), SessionRecord)
+
+
+def of_pid(pid: int) -> SessionRecord | None:
+    """The record that was last written for this pid, whichever process that was."""
+    return store.load(_live_path(pid), SessionRecord)
 
 
 def of_process(process: Identity) -> SessionRecord | None:
-    record = store.load(_live_path(process.pid), SessionRecord)
+    record = of_pid(process.pid)
     return record if record and record.process == process else None
 
 
@@ -168,7 +177,7 @@ def update(
     """Replace a process's record. A conversation that the change displaces is filed as ended."""
     with _lock():
         _file_the_dead()
-        before = store.load(_live_path(process.pid), SessionRecord)
+        before = of_pid(process.pid)
         after = change(before)
         if before and before is not after:
             _file(before, Ending(Departure.SWITCHED, time.time()))

@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 
 from fleettools.core import files, paths, store
-from fleettools.core.verdict import Refused, WrongUsage
+from fleettools.core.verdict import CouldNotLook, Refused, WrongUsage
+from fleettools.records.session import SessionRecord
 
 
 class TaskState(StrEnum):
@@ -29,6 +30,8 @@ class Task(store.Record):
     thread: str
     started_at: float
     updated_at: float = 0
+    drive: bool = False
+    """Its session is to be woken whenever it is idle and the task is active."""
 
 
 def is_uuid(text: str) -> bool:
@@ -55,8 +58,17 @@ def slugs() -> list[str]:
 
 
 def load(slug: str) -> Task | None:
-    task = store.load(_path(slug), Task) if is_slug(slug) else None
+    task = store.load(path(slug), Task) if is_slug(slug) else None
     return task if task and task.slug == slug else None
+
+
+def of_session(record: SessionRecord | None) -> Task | None:
+    """None also when its slug has since gone to another session."""
+    if not (record and record.task):
+        return None
+    if not (task := load(record.task)):
+        raise CouldNotLook(f"its task, {record.task}, has no record")
+    return task if task.thread == record.thread else None
 
 
 def locked(slug: str) -> AbstractContextManager[None]:
@@ -66,14 +78,14 @@ def locked(slug: str) -> AbstractContextManager[None]:
 def save(task: Task) -> None:
     """Call with the task's lock held."""
     task.updated_at = time.time()
-    store.save(_path(task.slug), task)
+    store.save(path(task.slug), task)
 
 
 def discard(slug: str) -> None:
-    files.remove(_path(slug))
+    files.remove(path(slug))
     with suppress(OSError):
-        os.rmdir(os.path.dirname(_path(slug)))
+        os.rmdir(os.path.dirname(path(slug)))
 
 
-def _path(slug: str) -> str:
+def path(slug: str) -> str:
     return paths.jobs("tasks", slug, "task.json")

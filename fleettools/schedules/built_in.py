@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from fleettools.act import launch
+from fleettools.act import environment
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records import schedule
 from fleettools.records.schedule import DAEMON
@@ -23,7 +22,7 @@ def render(wanted: Sequence[Job], env: Mapping[str, str]) -> dict[str, bytes]:
 
 
 def load(loaded: schedule.Loaded) -> None:
-    DAEMON.start(launch.environment() | loaded.env)
+    DAEMON.start(environment.for_a_child() | loaded.env)
 
 
 def unload(loaded: schedule.Loaded) -> None:
@@ -51,7 +50,7 @@ def serve() -> None:
         if job.name in loaded.jobs:
             threading.Thread(target=repeat, args=(job, stop)).start()
     try:
-        while not stop.wait(10) and (holder := DAEMON.running()) and holder.pid == os.getpid():
+        while not stop.wait(10) and DAEMON.is_me():
             pass
     finally:
         stop.set()

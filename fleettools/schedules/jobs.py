@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import click
 
-from fleettools.core import files, paths, programs, store
+from fleettools.core import files, paths, programs, settings, store
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
@@ -55,6 +55,11 @@ def every_job() -> list[Job]:
         Job(each["Label"].removeprefix(PREFIX), each["ProgramArguments"], each["StartInterval"])
         for each in plists
     ]
+
+
+def turned_on() -> list[Job]:
+    off = set() if settings.load(settings.KeepAlive).enabled else {"keep-alive"}
+    return [job for job in every_job() if job.name not in off]
 
 
 def run(job: Job, env: Mapping[str, str] | None = None) -> None:

@@ -12,8 +12,10 @@ from fleettools.observe import panes, transcript
 from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Session
 from fleettools.records import attempt as attempts
+from fleettools.records import post
 from fleettools.records import task as tasks
 from fleettools.records.markers import PINNED
+from fleettools.records.post import Letter
 from fleettools.records.task import Task, TaskState
 
 REDRAW = 15.0
@@ -81,8 +83,9 @@ def gather(reading: Reading, pane_finder: panes.Finder, transcripts: transcript.
         tmux_activity=activity,
         attached=pane.clients > 0 if pane else _has_viewer(session),
         pinned=bool(record and record.thread in PINNED.all()) or pinned_in_claude_code(session),
-        mail=attempts.any_for(session.sid),
-        task=_task(session),
+        mail=attempts.any_for(session.sid) or bool(record and post.paths_of(Letter, record.thread)),
+        # Even when no hook has linked its latest UUID, it may be this task's session.
+        task=tasks.of_session(session.record),
     )
 
 
@@ -92,15 +95,6 @@ def pinned_in_claude_code(session: Session) -> bool:
     sids = session.record.sids if session.record else []
     ids = [session.sid, session.entry and session.entry.job_id, *sids]
     return any(known.startswith(pin) for known in ids if known for pin in pins if pin)
-
-
-def _task(session: Session) -> Task | None:
-    # Even when no hook has linked its latest UUID, it may be this task's session.
-    if not (session.record and (slug := session.record.task)):
-        return None
-    if not (task := tasks.load(slug)):
-        raise CouldNotLook(f"its task, {slug}, has no record")
-    return task if task.thread == session.record.thread else None
 
 
 def _has_viewer(session: Session) -> bool:

@@ -15,6 +15,7 @@ from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, WrongUsage
 from fleettools.observe import address, arguments, pulse, roster
 from fleettools.observe.pulse import Reading, State
+from fleettools.records import status_line
 
 
 @command(example="session-pulse fix-login")
@@ -30,11 +31,11 @@ def session_pulse(target: str | None, snapshot: bool) -> Answer:
     if target is not None:
         if snapshot:
             raise WrongUsage("--snapshot is of every session, and takes no UUID")
-        reading = pulse.read(address.live(target))
+        reading = pulse.Reader(with_wakes=True).read(address.live(target))
         return Answer.seen(line(reading), _unknown([reading]), **facts(reading))
     with logged("pulse", "PULSE") if snapshot else nullcontext():
         fleet = roster.read()
-        readings = pulse.by_need(map(pulse.Reader().read, fleet.sessions))
+        readings = pulse.by_need(map(pulse.Reader(with_wakes=True).read, fleet.sessions))
         if snapshot:
             _write_down(fleet, readings)
     text = "\n".join(map(line, readings)) or "OK no sessions are running"
@@ -53,6 +54,7 @@ def _write_down(fleet: roster.Roster, readings: list[Reading]) -> None:
     written = Snapshot(time.time(), list(map(facts, readings)))
     store.save(paths.jobs("pulse", "snapshot.json"), written)
     track.catch_up(fleet.sessions)
+    status_line.prune()
     states = Counter(reading.pulse.state for reading in readings)
     counts = "".join(f", {number} {state}" for state, number in states.items())
     log("pulse", f"PULSE {words.count(len(readings), 'session')}{counts}")

@@ -39,13 +39,6 @@ def ctx(target: str | None) -> Answer:
     return Answer(text, sid=sid, context_tokens=tokens, context_window=window, percent=percent)
 
 
-def context_text(tokens: int | None, window: int | None) -> str:
-    if tokens is None:
-        return "?"
-    used = f"{tokens / 1000:.0f}k" if tokens >= 1000 else str(tokens)
-    return f"{used} {tokens / window:.0%}" if window else used
-
-
 def for_output(said: str) -> str:
     """A session's words: exact for a program, and harmless for a terminal."""
     return words.printable(said) if sys.stdout.isatty() else said

@@ -15,7 +15,6 @@ from fleettools.observe import git, panes, pulse, roster, transcript
 from fleettools.observe.pulse import Reading, State
 from fleettools.records import session as records
 from fleettools.sessions import banner
-from fleettools.sessions.reading import context_text
 
 RECENT = 7 * 86400
 STYLES: dict[tuple[str, str], str] = {
@@ -56,7 +55,7 @@ def status(ended: bool) -> Answer:
 
 def overview() -> Answer:
     fleet = roster.read()
-    reader, finder = pulse.Reader(), panes.Finder()
+    reader, finder = pulse.Reader(with_wakes=True), panes.Finder()
     families = process.families(session.process for session in fleet.sessions)
     rows, problems = [], list(fleet.problems)
     for reading in pulse.by_need(map(reader.read, fleet.sessions)):
@@ -111,7 +110,7 @@ def _text(rows: list[Row]) -> str:
             row.name,
             row.state,
             words.duration(now - row.since) if row.since else "?",
-            context_text(row.context_tokens, row.context_window),
+            words.context(row.context_tokens, row.context_window),
             words.size(row.memory_bytes),
             words.short_path(row.cwd),
             row.branch or "",

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import click
 
-from fleettools.act import admit, launch
+from fleettools.act import admit, launch, wakes
 from fleettools.act.launch import Launched, Plan
 from fleettools.core import given
 from fleettools.core.command import command, dry_run, progress, say, seconds
@@ -35,6 +35,7 @@ from fleettools.records.task import Task, TaskState
 @click.option("--wait", is_flag=True, help="Wait for a slot instead of exiting 75.")
 @click.option("--timeout", callback=seconds, metavar="T", help="End that wait, with exit 75.")
 @click.option("--notify", is_flag=True, help="Send an alert when its work ends.")
+@click.option("--drive", is_flag=True, help="Wake it when it is idle and its task is active.")
 @click.option("--accept-messages", is_flag=True, help="Let msg reach it in bypass mode.")
 @dry_run
 @click.argument("claude_args", nargs=-1, metavar="[-- CLAUDE_ARGS]")
@@ -47,6 +48,7 @@ def start_operator(
     wait: bool,
     timeout: float,
     notify: bool,
+    drive: bool,
     accept_messages: bool,
     dry_run: bool,
     claude_args: tuple[str, ...],
@@ -64,6 +66,8 @@ def start_operator(
         goal = goal.replace("\r\n", "\n").strip("\n")
     _check_arguments(claude_args)
     arguments, notes = _messaging(cwd, list(claude_args), accept_messages, write=not dry_run)
+    if drive and notes:
+        raise Refused(f"no wake could reach it, so nothing was started: {notes[0]}")
     plan = Plan(
         sid=str(uuid.uuid4()),
         name=slug,
@@ -81,7 +85,7 @@ def start_operator(
     deadline = time.monotonic() + timeout
     while True:
         try:
-            return _start(slug, goal, plan, notify=notify).answer()
+            return _start(slug, goal, plan, notify=notify, drive=drive).answer()
         except TurnedAway as refusal:
             if not wait:
                 raise
@@ -130,10 +134,14 @@ def _check_free(slug: str) -> Task | None:
     raise Refused(f"{slug} has a live session; see fleet attach {owner.sid}", **owner.facts())
 
 
-def _start(slug: str, goal: str | None, plan: Plan, *, notify: bool) -> Launched:
+def _start(slug: str, goal: str | None, plan: Plan, *, notify: bool, drive: bool) -> Launched:
     def record(launched: Launched) -> None:
         thread = launched.record.thread
-        tasks.save(Task(slug, TaskState.ACTIVE, goal, plan.cwd, plan.sid, thread, time.time()))
+        task = Task(slug, TaskState.ACTIVE, goal, plan.cwd, plan.sid, thread, time.time())
+        task.drive = drive
+        tasks.save(task)
+        if drive:
+            launched.notes.extend(wakes.leave(wakes.drive(task)))
         (NOTIFY.add if notify else NOTIFY.remove)(slug)
 
     with tasks.locked(slug):

@@ -157,7 +157,7 @@ def test_launchd_loads_reloads_and_unloads_though_bootout_is_slow(tmp_path, monk
     monkeypatch.setattr(schedule, "own_home", lambda: True)
     apply(schedule.load())
     assert loaded().manager == "launchd"
-    assert len(os.listdir(tmp_path / "loaded")) == len(jobs.every_job())
+    assert len(os.listdir(tmp_path / "loaded")) == len(jobs.turned_on())
     assert schedule.load() == []
     monkeypatch.setenv("TMUX_TMPDIR", "/changed")
     assert apply(schedule.load())

@@ -144,6 +144,21 @@ class Box(Sandbox):
     def sessions(self):
         return json.loads(self.run("fleet", "status", "--json").stdout)["sessions"]
 
+    @property
+    def watcher(self):
+        """Its process, if it runs."""
+        path = self.config / "jobs/nudge/process.json"
+        known = path.exists() and json.loads(path.read_text())["process"]
+        return known and (found := process.Identity(**known)).alive() and found
+
+    def settled(self):
+        """The watcher has had its chance: it has since served a session that it heard of later."""
+        if not hasattr(self, "_witness"):
+            self._witness = self.start("witness")
+        for _ in range(2):
+            self.ok("msg", "--queue", "witness", mark := os.urandom(4).hex())
+            self._witness.hears(mark)
+
     def task(self, slug):
         return json.loads((self.config / "jobs/tasks" / slug / "task.json").read_text())
 
@@ -210,6 +225,15 @@ class Live:
 
     def heard(self):
         return [request.news for request in self.box.api.requests(self.sid)]
+
+    def hears(self, words):
+        """The first request that has these words as news, once the turn is over."""
+        found = until(lambda: next((news for news in self.heard() if words in news), None))
+        self.box.run("fleet", "wait", self.sid)
+        return found
+
+    def times_heard(self, words):
+        return sum(request.prompt.count(words) for request in self.box.api.requests(self.sid))
 
     def prompts(self):
         path = next(self.box.config.glob(f"projects/*/{self.sid}.jsonl"))

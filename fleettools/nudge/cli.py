@@ -1,0 +1,116 @@
+"""`nudge`: arm a wake."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import click
+
+from fleettools.act import wakes
+from fleettools.core import given, process, words
+from fleettools.core.command import TakesText, command, dry_run, seconds
+from fleettools.core.process import Identity
+from fleettools.core.verdict import Answer, WrongUsage
+from fleettools.nudge import arming, listing
+from fleettools.observe import address, arguments, owed, work
+from fleettools.records.post import Cmd, File, Pid, Stale, Time, When, Work
+
+MOST_BYTES = 100_000
+
+
+@command(example='nudge --pid "$!" "The build has ended; read its log"', cls=TakesText)
+@click.argument("text", required=False)
+@arguments.sid_option
+@click.option("--file", metavar="PATH", help="When this exists.")
+@click.option("--cmd", help="When this exits 0. It runs outside Claude Code's permission prompts.")
+@click.option("--pid", type=click.IntRange(1, 2**31 - 1), metavar="PID", help="When it has ended.")
+@click.option("--in", "in_", callback=seconds, metavar="T", help="After 90s, 20m, 2h…")
+@click.option("--at", metavar="TIME", help="At the next 14:30, or at 2030-05-01T09:00.")
+@click.option(
+    "--stale",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    metavar="DIR",
+    help="When nothing under it has changed…",
+)
+@click.option("--for", "for_", callback=seconds, metavar="T", help="…for this long.")
+@click.option("--list", "list_", is_flag=True, help="List the wakes, and the queued mail.")
+@click.option("--stop", is_flag=True, help="End your own wakes.")
+@click.option("--mail", is_flag=True, help="With --stop: discard its queued mail instead.")
+@dry_run
+def nudge(
+    text: str | None,
+    sid: str | None,
+    list_: bool,
+    stop: bool,
+    mail: bool,
+    dry_run: bool,
+    **options: Any,
+) -> Answer:
+    """Have a session woken, once it is idle.
+
+    With a condition it is woken once, when that holds. With none it is woken when it has open work:
+    at once, after 1 hour and after 6, for as long as that work does not change.
+    """
+    chosen = {k: v for k, v in options.items() if v is not None and v != float("inf")}
+    if sum((list_, stop, text is not None)) != 1 or (chosen and text is None) or mail > stop:
+        raise WrongUsage("give TEXT and at most one condition, or --list, or --stop")
+    if text is None:
+        return listing.stop(sid, mail=mail, dry_run=dry_run) if stop else listing.show(sid)
+    text, when = given.text(text, "the text", MOST_BYTES), _condition(chosen)
+    arming.check(session := address.live_or_own(sid))
+    if dry_run:
+        return Answer(words.one_line(f"OK would arm {session.name}"), **session.facts())
+    notes = []
+    if isinstance(when, Work):
+        if (earlier := arming.standing(session)) and isinstance(earlier.when, Work):
+            when.queue = earlier.when.queue
+        if not when.queue and not work.of(session.record, None):
+            notes.append("It has no active task and no queue, so nothing will fire until it has.")
+    wake = arming.wake_for(session, text, when)
+    notes += wakes.leave(wake)
+    said = words.one_line(f"OK {session.name} will be woken {owed.condition(wake)}")
+    return Answer(said, notes=notes, **session.facts(), key=wake.key)
+
+
+def _condition(chosen: dict[str, Any]) -> When:
+    if "" in chosen.values():
+        raise WrongUsage("a condition cannot be empty")
+    match chosen:
+        case {"stale": folder, "for_": quiet} if len(chosen) == 2:
+            return Stale(folder, quiet)
+        case {"stale": _} | {"for_": _}:
+            raise WrongUsage("--stale and --for go together, and with no other condition")
+        case _ if len(chosen) > 1:
+            raise WrongUsage("give one condition; run nudge again for another")
+        case {"file": path}:
+            return File(os.path.abspath(os.path.expanduser(given.text(path, "the path", 4096))))
+        case {"cmd": line}:
+            line = given.text(line, "the command", MOST_BYTES)
+            return Cmd(line, os.getcwd(), os.pathsep.join(os.get_exec_path()))
+        case {"pid": pid}:  # one that has ended already fires at once
+            return Pid(found.identity if (found := process.find(pid)) else Identity(pid, "", ""))
+        case {"in_": delay}:
+            return Time(time.time() + delay)
+        case {"at": written}:
+            return Time(moment(written, datetime.now()))
+    return Work()
+
+
+def moment(written: str, now: datetime) -> float:
+    """A time of day is the next such time. With no zone, a time is local."""
+    for shape in ("%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"):
+        with suppress(ValueError):
+            clock = datetime.strptime(written.replace(" ", ""), shape).time()
+            days: list[date] = [now.date(), now.date() + timedelta(days=1)]
+            return min(x for day in days if (x := datetime.combine(day, clock)) > now).timestamp()
+    try:
+        at = datetime.fromisoformat(written.strip()).timestamp()
+    except ValueError as error:
+        raise WrongUsage(f"{written!r} is not a time such as 14:30 or 2030-05-01T09:00") from error
+    if at < now.timestamp() - 60:
+        raise WrongUsage(f"{written} has passed")
+    return at

@@ -1,0 +1,156 @@
+"""Whether a wake's condition holds. What would block is left to a thread of its own."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from fleettools.core import clock, words
+from fleettools.records.post import Cmd, File, Pid, Stale, Time, Wake
+
+CMD_TIMEOUT = 600.0
+CANNOT_RUN = (126, 127)
+UNSEEN_EVERY = 120.0
+"""A network file system, or a link to elsewhere, sends no event."""
+
+
+class Status(NamedTuple):
+    met: str | None = None
+    """What has happened, in words for the session."""
+    again_at: float = float("inf")
+    folder: str | None = None
+    """A change in it is a reason to look again."""
+
+
+class Conditions:
+    """Those of one session's wakes. `poke` asks for another look."""
+
+    def __init__(self, poke: Callable[[], None]) -> None:
+        self._poke = poke
+        self._sentries: dict[tuple[str, float], threading.Thread] = {}
+        self._ran: dict[tuple[str, float], tuple[float, int]] = {}
+        self._quiet_since: dict[tuple[str, float], float] = {}
+
+    def check(self, wake: Wake, now: float) -> Status:
+        match wake.when:
+            case File(path):
+                if os.path.exists(path):
+                    return Status(f"{path} exists")
+                return Status(again_at=now + UNSEEN_EVERY, folder=nearest_folder(path))
+            case Time(at):
+                return Status("the time has come") if now >= at else Status(again_at=at)
+            case Pid(process):
+                if not process.alive():
+                    return Status(f"process {process.pid} has ended")
+                self._in_a_thread(wake, lambda: _await_exit(wake, process.pid, process.alive))
+                return Status()
+            case Stale() as stale:
+                return self._stale(wake, stale, now)
+            case Cmd() as cmd:
+                return self._cmd(wake, cmd, now)
+        raise AssertionError(f"{wake.when} is no simple condition")
+
+    def forget_results(self) -> None:
+        """A command's success must be as fresh as the session's idleness."""
+        self._ran = {key: (at, 1) for key, (at, _) in self._ran.items()}
+
+    def _stale(self, wake: Wake, stale: Stale, now: float) -> Status:
+        since = self._quiet_since.get(_key(wake), wake.at)
+        if now >= since + stale.seconds:  # only then is the folder worth walking
+            since = max(since, clock.awake_since(now), min(now, _last_change(stale.folder)))
+            self._quiet_since[_key(wake)] = since
+        if now < since + stale.seconds:
+            return Status(again_at=since + stale.seconds)
+        return Status(f"nothing under {stale.folder} has changed for {words.duration(now - since)}")
+
+    def _cmd(self, wake: Wake, cmd: Cmd, now: float) -> Status:
+        ended_at, code = self._ran.get(_key(wake), (0, 1))
+        if code == 0:
+            return Status("its command succeeded")
+        if code in CANNOT_RUN:  # waiting on would be a silent stall
+            return Status(f"its command CANNOT BE RUN (exit {code}), so this says nothing more")
+        if now < (again_at := ended_at + clock.backoff(now - wake.at)):
+            return Status(again_at=again_at)
+
+        def run() -> None:
+            code = _run(wake, cmd)
+            self._ran[_key(wake)] = (time.time(), code)
+
+        self._in_a_thread(wake, run)
+        return Status()
+
+    def _in_a_thread(self, wake: Wake, work: Callable[[], None]) -> None:
+        def sentry() -> None:
+            try:
+                work()
+            finally:
+                del self._sentries[_key(wake)]
+                self._poke()
+
+        if _key(wake) not in self._sentries:
+            self._sentries[_key(wake)] = thread = threading.Thread(target=sentry, daemon=True)
+            thread.start()
+
+
+def nearest_folder(path: str) -> str:
+    """The closest one above `path` that exists, as file events will name it."""
+    parent = os.path.dirname(path)
+    return os.path.realpath(parent) if os.path.isdir(parent) else nearest_folder(parent)
+
+
+def _key(wake: Wake) -> tuple[str, float]:
+    return wake.key, wake.at
+
+
+def _last_change(folder: str) -> float:
+    """By ctime, which a copy that keeps its old mtime moves too."""
+    latest = 0.0
+    for parent, _, names in os.walk(folder):
+        for path in (f"{parent}/.", *(os.path.join(parent, name) for name in names)):
+            with suppress(OSError):
+                latest = max(latest, os.lstat(path).st_ctime)
+    return latest
+
+
+def _await_exit(wake: Wake, pid: int, alive: Callable[[], bool]) -> None:
+    handles: list[int] = []
+    if pidfd_open := getattr(os, "pidfd_open", None):  # only Linux can wait for a stranger so
+        with suppress(OSError):
+            handles.append(pidfd_open(pid))
+    waiting = select.poll()
+    for handle in handles:
+        waiting.register(handle, select.POLLIN)
+    while alive() and os.path.exists(wake.path):
+        waiting.poll(60_000 if handles else 250)
+    for handle in handles:
+        os.close(handle)
+
+
+def _run(wake: Wake, cmd: Cmd) -> int:
+    """It is ended, with its children, at its time limit and when its wake is stopped."""
+    try:
+        child = subprocess.Popen(
+            ["/bin/sh", "-c", cmd.line],
+            cwd=cmd.cwd,
+            env=os.environ | {"PATH": cmd.search_path},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except (FileNotFoundError, PermissionError):
+        return CANNOT_RUN[0]
+    for _ in clock.ticks(CMD_TIMEOUT, every=0):
+        with suppress(subprocess.TimeoutExpired):
+            return child.wait(1)
+        if not os.path.exists(wake.path):
+            break
+    os.killpg(child.pid, signal.SIGKILL)
+    return child.wait()

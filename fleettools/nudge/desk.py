@@ -1,0 +1,285 @@
+"""Serving one session: whatever is owed to it and can be given now.
+
+All that matters is read from disk on each visit. What a desk remembers only saves work.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+
+from fleettools.act import admit, resume, speak
+from fleettools.core import alerts, clock, freeze, store
+from fleettools.core.incidents import Finding
+from fleettools.core.log import log
+from fleettools.core.verdict import CouldNotLook, Failure
+from fleettools.nudge import compaction, ladder
+from fleettools.nudge.conditions import Conditions, nearest_folder
+from fleettools.observe import pulse, roster, transcript, warmth, work
+from fleettools.observe.pulse import Reading, State
+from fleettools.observe.roster import Session
+from fleettools.records import post
+from fleettools.records import session as records
+from fleettools.records import task as tasks
+from fleettools.records.markers import STOOD_DOWN
+from fleettools.records.post import Compact, Entry, Item, Ladder, Letter, Wake, Work
+from fleettools.records.session import Departure, SessionRecord
+
+SOURCE = "post for "
+LOOK_ANYWAY_AFTER = 600.0
+TELL_AFTER = 1800.0
+"""Seconds for which something that may pass by itself holds mail up before a person is told."""
+
+I = TypeVar("I", bound=Item)  # noqa: E741
+
+
+class Desk:
+    def __init__(self, thread: str, poke: Callable[[], None]) -> None:
+        self.thread = thread
+        self.pid: int | None = None
+        self.again_at = 0.0
+        self.folders: set[str] = set()
+        self.empty = False
+        self._conditions = Conditions(poke)
+        self._troubles: list[Finding] = []
+        self._may_have_told = True
+        self._failing_since: float | None = None
+        self._logged = ""
+        self._folders: set[str] = set()
+
+    def visit(self) -> None:
+        """Afterwards `again_at` and `folders` say what should bring the next visit."""
+        self.again_at, self._folders, self._troubles = time.time() + LOOK_ANYWAY_AFTER, set(), []
+        tried = self._attempt("its post", self._serve)
+        self.folders = self._folders
+        if tried and not self._troubles:
+            self._failing_since = None
+        # A visit that could try nothing does not show that a trouble is over.
+        if self._troubles or (tried and self._may_have_told):
+            news = alerts.report({SOURCE + self.thread: self._troubles})
+            self._may_have_told = bool(self._troubles)
+            if news:
+                alerts.send()
+
+    def _serve(self) -> bool:
+        """Whether there was a chance to deliver, or nothing to deliver."""
+        mail = post.paths_of(Letter, self.thread)
+        letter = next(filter(None, (self._open(path, Letter) for path in mail)), None)
+        armed = list(filter(None, (self._open(p, Wake) for p in post.paths_of(Wake, self.thread))))
+        entries: list[Entry[Any]] = [*armed, letter] if letter else [*armed]
+        self.empty = not (entries or self._troubles)
+        for entry in entries:
+            if entry.item.attempt and speak.has_arrived(entry.item.attempt):
+                return self._delivered(entry)
+        if not entries:
+            return True
+        if frozen := freeze.notice():
+            self._log_once("frozen", f"holding the post of {self.thread}: the fleet is {frozen}")
+            return False
+        if not (session := self._session()):
+            self._serve_absent(letter, armed)
+            return True
+        reading = pulse.read(session)
+        if reading.pulse.state is State.UNKNOWN:
+            raise CouldNotLook(reading.pulse.evidence)
+        if reading.pulse.state in (State.WORKING, State.STALLED, State.WAITING):
+            self._conditions.forget_results()
+            if not session.entry or session.entry.status not in ("busy", "waiting"):
+                # The roster will not change again when this passes.
+                self._soon(0.05 if reading.pulse.state.in_turn else 5)
+            return False
+        for entry in sorted(entries, key=_precedence):
+            what, offer = (
+                ("mail", self._offer_letter) if entry is letter else ("a wake", self._offer)
+            )
+            if self._attempt(what, partial(offer, entry, reading), session.label):
+                break
+        return True
+
+    def _offer(self, entry: Entry[Wake], reading: Reading) -> bool:
+        """Whether it has had its turn, so that nothing else is to be offered now."""
+        wake = entry.item
+        if reading.pulse.state is State.WALLED:
+            return False
+        if isinstance(wake.when, Work):
+            return self._offer_work(entry, wake.when, reading)
+        if isinstance(wake.when, Compact):
+            if not (met := compaction.advance(entry, wake.when, reading.session)):
+                self._soon(0.25)
+                return True
+        elif met := self._met(wake):
+            met = f"You were to be woken, and {met}."
+        return bool(met) and self._wake(entry, reading, f"{met}\n{wake.text}")
+
+    def _met(self, wake: Wake) -> str | None:
+        status = self._conditions.check(wake, time.time())
+        self.again_at = min(self.again_at, status.again_at)
+        self._folders |= {status.folder} if status.folder else set()
+        return status.met
+
+    def _offer_letter(self, entry: Entry[Letter], reading: Reading) -> bool:
+        letter, now = entry.item, time.time()
+        if (
+            letter.if_warm
+            and not letter.attempt
+            and not (found := warmth.of(reading, now)).allows_contact
+        ):
+            why = "it is at a usage limit" if found.walled else found.reason
+            return self._drop(entry, reading.session.label, why)
+        if reading.pulse.state is State.WALLED:
+            # Every message would meet the same limit, and none would get its own turn.
+            limit = reading.tail and reading.tail.error and reading.tail.error.quota_limits
+            resets_at = (limit.resets_at if limit else None) or (reading.pulse.since or now) + 1800
+            if now < resets_at + 1 or now < (reading.pulse.since or 0) + 60:
+                self._soon(max(resets_at + 1 - now, 5))
+                return False
+        speak.deliver(reading.session, letter.text, letter.sender, entry, wake=letter.wake)
+        return self._delivered(entry)
+
+    def _offer_work(self, entry: Entry[Wake], when: Work, reading: Reading) -> bool:
+        session, now = reading.session, time.time()
+        if when.queue:
+            self._folders.add(nearest_folder(f"{when.queue}/"))
+        if session.lineage and session.lineage.task:
+            self._folders.add(nearest_folder(tasks.path(session.lineage.task)))
+        found = work.of(session.lineage, when.queue)
+        if not found:
+            if when.told != Ladder():  # so that the same work, should it come back, is news
+                when.told = Ladder()
+                entry.keep()
+            return False
+        before_its_goal = (
+            found.task and found.task.goal and reading.tail and not reading.tail.heard_at
+        )
+        if before_its_goal or reading.pulse.state is State.DONE:
+            return False
+        if blocked := work.all_for_busy_sessions(found.queued, session.sid):
+            self._soon(clock.backoff(now - when.told.since))
+        if found.fingerprint == when.told.work and now - when.told.since >= ladder.RETIRE_AFTER:
+            return self._retire(entry, session)
+        if not (telling := ladder.climb(when.told, found.fingerprint, blocked, now)):
+            self.again_at = min(self.again_at, ladder.next_step_at(when.told))
+            return False
+        when.telling = telling
+        return self._wake(
+            entry, reading, f"{ladder.words_for(telling, str(found))}\n{entry.item.text}"
+        )
+
+    def _wake(self, entry: Entry[Wake], reading: Reading, text: str) -> bool:
+        session = reading.session
+        if asked := transcript.open_question(transcript.find(session.sid or "", session.cwd)):
+            text += f"\nNobody has answered your question, and this is no answer to it: {asked}"
+        speak.deliver(session, text, entry.item.sender, entry, wake=True)
+        return self._delivered(entry)
+
+    def _delivered(self, entry: Entry[Any]) -> bool:
+        item = entry.item
+        if isinstance(item, Wake) and isinstance(item.when, Work):
+            item.when.told = item.when.telling
+            entry.save(None)
+        else:
+            entry.finish()
+        log("nudge", f"DELIVERED {item.FOLDER}/{item.key} to {item.sid}")
+        self._soon(0)
+        return True
+
+    def _retire(self, entry: Entry[Wake], session: Session) -> bool:
+        text = f"{session.label} has left the same work open for 24h, so its wake has retired"
+        self._notify(f"{text}; see fleet attach {session.sid}")
+        STOOD_DOWN.add(self.thread)
+        entry.finish()
+        return False
+
+    def _drop(self, entry: Entry[Letter], whom: str, why: str) -> bool:
+        text = f"{whom} was not contacted, to save quota: {why}"
+        self._notify(f"{text}; see fleet attach {entry.item.sid}", entry.item.text)
+        entry.finish()
+        self._soon(0)
+        return True
+
+    def _serve_absent(self, letter: Entry[Letter] | None, armed: list[Entry[Wake]]) -> None:
+        """Only one that expired is brought back. Any other left on purpose, or awaits a restore."""
+        departed, problems = records.ended()
+        record = next((each for each in departed if each.thread == self.thread), None)
+        if not record and problems:
+            raise CouldNotLook(problems[0])
+        if letter and letter.item.if_warm:
+            self._drop(letter, letter.item.sid, "it is not running")
+        elif record and record.ending and record.ending.reason is Departure.EXPIRED:
+            simple = (e.item for e in armed if not isinstance(e.item.when, Work | Compact))
+            if letter or any(map(self._met, simple)):
+                self._attempt("its post", partial(self._resume, record), record.task or record.sid)
+        elif letter:
+            sid = record.sid if record else letter.item.sid
+            text = f"Mail for {sid} is kept, but it is not running; run session-resume {sid}"
+            self._troubles.append(Finding("mail", alerts.line(text)))
+        elif not record:  # it can never be resumed
+            for entry in armed:
+                entry.finish()
+
+    def _resume(self, record: SessionRecord) -> bool:
+        plan = resume.plan(record.sid)
+        admit.enforce(admit.look(), over_cap=False)  # without a log line for every try
+        log("nudge", f"resuming {record.sid} for its post")
+        resume.resume(msgspec.structs.replace(plan, unattended=True, socket=record.tmux_socket))
+        self._soon(0)
+        return True
+
+    def _session(self) -> Session | None:
+        def is_it(session: Session | None) -> bool:
+            return bool(session and session.lineage and session.lineage.thread == self.thread)
+
+        if self.pid and is_it(known := roster.of_process(self.pid)):
+            return known
+        fleet = roster.read()
+        found = next(filter(is_it, fleet.sessions), None)
+        self.pid = found.process.pid if found else None
+        if not found and (self.thread in fleet.conversations or fleet.record_problems):
+            raise CouldNotLook("it cannot be told which session this is now; run fleet up")
+        return found
+
+    def _open(self, path: str, kind: type[I]) -> Entry[I] | None:
+        """A file that cannot be read is reported and kept, and the next one has its turn."""
+        try:
+            return Entry(item) if (item := store.load(path, kind)) else None
+        except CouldNotLook as error:
+            self._troubles.append(Finding(path, alerts.line(f"Kept but not delivered: {error}")))
+            return None
+
+    def _attempt(self, what: str, action: Callable[[], bool], whom: str = "") -> bool:
+        try:
+            return action()
+        except post.Withdrawn:
+            self._soon(0)
+            return True
+        except Failure as failure:
+            self._log_once(str(failure), f"{what} for {whom or self.thread}: {failure.headline}")
+            self._failing_since = self._failing_since or time.time()
+            self._soon(clock.backoff(time.time() - self._failing_since))
+            lasting = isinstance(failure, speak.Unreachable | resume.Impossible)
+            text = f"The watcher cannot deliver {what} to {whom or 'a session'}; see nudge --list"
+            line = alerts.line(text, str(failure))
+            self._troubles.append(Finding(what, line, after=0 if lasting else TELL_AFTER))
+            return False
+
+    def _notify(self, text: str, quote: str = "") -> None:
+        log("nudge", text)
+        alerts.notify(alerts.line(text, quote))
+        alerts.send()
+
+    def _soon(self, seconds: float) -> None:
+        self.again_at = min(self.again_at, time.time() + seconds)
+
+    def _log_once(self, kind: str, text: str) -> None:
+        if kind != self._logged:
+            self._logged = kind
+            log("nudge", text)
+
+
+def _precedence(entry: Entry[Any]) -> tuple[bool, bool, float]:
+    """A compact is first, since all else adds to the context, and open work is last."""
+    return entry.item.key != post.COMPACT, entry.item.key == post.STANDING, entry.item.at

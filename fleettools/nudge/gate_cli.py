@@ -1,0 +1,96 @@
+"""`drive-gate`."""
+
+from __future__ import annotations
+
+import os
+import time
+
+import click
+
+from fleettools.act import wakes
+from fleettools.core import files, paths, store, words
+from fleettools.core.command import command, dry_run, group
+from fleettools.core.log import log
+from fleettools.core.verdict import Answer, CouldNotLook, Refused
+from fleettools.nudge import arming, gate
+from fleettools.nudge.gate import Marker
+from fleettools.observe import address, arguments, caller, work
+from fleettools.records.post import Work
+
+TEXT = "Deal with the next file in the queue, and remove it."
+
+
+@command(example="drive-gate arm --queue ./queue")
+@click.option(
+    "--queue",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    help="A folder with one file for each piece of work.",
+)
+@arguments.sid_option
+@dry_run
+def arm(queue: str, sid: str | None, dry_run: bool) -> Answer:
+    """Refuse a session's stops while the queue holds files, and arm a wake as well."""
+    arming.check(session := address.live_or_own(sid))
+    if b"fleet-hook" not in (files.read(paths.home("settings.json")) or b""):
+        raise Refused("the gate is a hook, and the hooks are not wired; run fleet up")
+    queued = work.queued(queue)
+    if dry_run:
+        return Answer(words.one_line(f"OK would gate {session.name}"), **session.facts())
+    earlier = arming.standing(session)
+    wake = arming.wake_for(session, earlier.text if earlier else TEXT, Work(queue))
+    gate.arm(Marker(wake.thread, wake.sid, queue, time.time()), queued)
+    notes = wakes.leave(wake)
+    log("drive-gate", f"armed for {wake.sid} on {queue}")
+    marker = gate.marker_path(wake.thread)
+    said = f"OK {session.name} is gated on {words.count(len(queued), 'file')} by {marker}"
+    return Answer(words.one_line(said), notes=notes, **session.facts(), marker=marker)
+
+
+@command(example="drive-gate release --sid fix-login")
+@arguments.sid_option
+@dry_run
+def release(sid: str | None, dry_run: bool) -> Answer:
+    """Disarm the gate. Its wake stays, until nudge --stop."""
+    record = address.conversation(sid).record if sid else address.live_or_own(None).lineage
+    if not (record and os.path.lexists(marker := gate.marker_path(record.thread))):
+        return Answer("OK no gate was armed", released=False)
+    if not dry_run:
+        files.remove(marker)
+        log("drive-gate", f"{record.sid}: RELEASED by {caller.described(caller.session())}")
+    said = f"OK the gate {'would be' if dry_run else 'is'} released; its queue is as it was"
+    return Answer(said, sid=record.sid, released=not dry_run)
+
+
+@command(example="drive-gate status")
+@click.option("--sid", metavar="UUID", help="Only this session's.")
+def status(sid: str | None) -> Answer:
+    """Show the armed gates."""
+    markers, problems = store.load_all(paths.jobs("drive-gate", "armed"), Marker)
+    if sid:
+        record = address.conversation(sid).record
+        markers = [marker for marker in markers if record and marker.thread == record.thread]
+    lines, gates = [], []
+    for marker in markers:
+        try:
+            progress, queued = gate.progress_of(marker), work.queued(marker.queue)
+        except CouldNotLook as error:
+            problems.append(str(error))
+            continue
+        path = gate.marker_path(marker.thread)
+        facts = {"sid": marker.sid, "queue": marker.queue, "files": queued, "marker": path}
+        gates.append(facts | {"blocks": progress.blocks, "released": progress.released})
+        age = words.duration(time.time() - marker.armed_at)
+        let_through = f"; its last stop was let through: {progress.released}" * bool(
+            progress.released
+        )
+        lines.append(
+            f"ARMED {marker.sid} for {age}: {work.holding(marker.queue, queued)}{let_through}"
+        )
+    text = "\n".join(lines) or ("" if problems else "OK no gate is armed")
+    return Answer.seen(text, problems, gates=gates)
+
+
+drive_gate = group(
+    "drive-gate", "Keep a session working until its queue is empty.", arm, release, status
+)
