@@ -20,6 +20,8 @@ GOALS = [
     ("session-cap check", "claude agents --json", 1),
     ("fleet status --json", "session list --fresh", 0.25),
     ("hook, nothing to do", "bare interpreter", 2.5),
+    ("hook, a", "bare interpreter", 5),
+    ("status line", "bare interpreter", 5),
 ]
 
 
@@ -29,7 +31,7 @@ def install_peer(folder):
     return f"{folder}/bin/session"
 
 
-def cases(box, peer, real, largest):
+def cases(box, peer, real, largest, held):
     """Each name, with a function that runs it once."""
 
     def line(text, folder=box.bin):
@@ -49,6 +51,22 @@ def cases(box, peer, real, largest):
             env={"CLAUDE_PID": str(pid)},
         )
 
+    def gated():
+        """Each stop finds progress made, so it is blocked."""
+        (queue := box.project / "queue").mkdir()
+        box.ok("drive-gate", "arm", "--queue", queue, "--sid", held.sid)
+        stop, names = hook(held.pid, held.sid, [1]), [queue / str(n) for n in range(ROUNDS + 1)]
+        for name in names:
+            name.touch()
+
+        def run():
+            names.pop().unlink()
+            assert "block" in stop()
+
+        return run
+
+    shown = json.dumps({"session_id": largest.sid, "context_window": {"context_window_size": 1}})
+    status_line = settings["statusLine"]["command"]
     sid = largest.sid
     return {
         "bare interpreter": line(f"{sys.executable} -c pass"),
@@ -56,6 +74,8 @@ def cases(box, peer, real, largest):
         "session list --fresh": line(f"{peer} list --fresh"),
         "hook, nothing to do": hook(largest.pid, sid, [1]),
         "hook, a record to write": hook(real.pid, real.sid, [1, 2]),
+        "hook, a gate that blocks": gated(),
+        "status line": lambda: box.ok("/bin/sh", "-c", status_line, stdin=shown),
         "session-cap check": line("session-cap check"),
         "session-cap check, from bin/": line("session-cap check", ROOT / "bin"),
         "fleet status --json": line("fleet status --json"),
@@ -81,6 +101,13 @@ def cases(box, peer, real, largest):
         "session-cap pin": line(f"session-cap pin {sid}"),
         "fleet restore -n": line("fleet restore -n"),
         "fleet alert TEXT": line("fleet alert hello"),
+        "nudge --in": line(f"nudge --sid {held.sid} --in 9h later"),
+        "nudge --list": line("nudge --list"),
+        "msg --queue": line(f"msg --queue {held.sid} hello"),
+        "drive-gate status": line("drive-gate status"),
+        "watcher-doctor": line("watcher-doctor"),
+        "fleet contact-check": line(f"fleet contact-check {sid}"),
+        "fleet keep-alive -n": line("fleet keep-alive -n"),
         "fleet up, again": line("fleet up"),
     }
 
@@ -111,12 +138,12 @@ def medians(runs, rounds, between=lambda: None, after=lambda: None):
 def measure(peer, count, largest_mb):
     with Box() as box:
         box.cap(1000)
-        box.ok("fleet", "up")
+        box.ok("fleet", "up", "--statusline")
         real, text = fleets.real_session(box)
-        largest, *_ = fleets.populate(box, real, text, count - 1, largest_mb)
+        largest, _, held, *_ = fleets.populate(box, real, text, count - 1, largest_mb)
         for listing in ("claude agents --json", f"{peer} list --fresh --json"):
             assert box.ok(*listing.split()).count('"pid"') == count, f"{listing} misses sessions"
-        return medians(cases(box, peer, real, largest), ROUNDS) | medians(
+        return medians(cases(box, peer, real, largest, held), ROUNDS) | medians(
             life_cycle(box),
             rounds=3,
             between=lambda: box.run("fleet", "wait", "timed"),

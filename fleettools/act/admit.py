@@ -70,15 +70,21 @@ def look(book: lease.Book | None = None, ahead: int = 0) -> Admission:
 
 
 def _count(book: lease.Book | None, ahead: int) -> Admission:
+    # Slots are read first: one is let go only after its session has a record.
+    try:
+        reserved, unsure = (
+            {held.key for held in (book or lease.store_for("slots").read()).held()},
+            [],
+        )
+    except CouldNotLook as error:
+        reserved, unsure = set(), [str(error)]
     try:
         cap = settings.load(settings.SessionCap).max_sessions
-        # Slots are read first: one is let go only after its session has a record.
-        reserved = {held.key for held in (book or lease.store_for("slots").read()).held()}
         sessions = [session for session in roster.read().sessions if not session.is_helper]
     except CouldNotLook as error:
         return Admission(Verdict.COULD_NOT_LOOK, str(error))
     # Our own record vouches for a process even when Claude Code's file does not.
-    unsure = [s.problem for s in sessions if s.problem]
+    unsure += [s.problem for s in sessions if s.problem]
     vouched = sum(1 for s in sessions if not s.problem or s.record)
     starting = len(reserved - {session.sid for session in sessions})
     return decide(vouched + starting + ahead, unsure, cap)

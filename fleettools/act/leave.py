@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from fleettools.act import environment, gate, keyboard, track
 from fleettools.core import clock, programs
 from fleettools.core.log import log
-from fleettools.core.verdict import CouldNotLook, Refused
+from fleettools.core.verdict import CouldNotLook, Failure, Refused
 from fleettools.observe import roster, screen
 from fleettools.observe.pulse import Reading, State
-from fleettools.observe.roster import Session
+from fleettools.observe.roster import Entry, Session
 from fleettools.records import session as records
-from fleettools.records.session import Departure
+from fleettools.records.session import Departure, Ending
 
 EXIT_TIMEOUT = 30.0
 
@@ -52,20 +53,29 @@ def leave(
         session, entry = reading.session, reading.session.entry
         assert entry
         record = track.note(session, entry.session_id)
-        if session.kind == "background":
-            job = entry.job_id or entry.session_id
-            programs.run("claude", "stop", job, timeout=EXIT_TIMEOUT, env=environment.for_a_child())
-        else:
-            if reading.pulse.state is State.WALLED and entry.status == "waiting":
-                keyboard.escape(session)
-            keyboard.submit(session, "/exit")
-        for _ in clock.ticks(EXIT_TIMEOUT):
-            if not record.process.alive():
-                records.end(record, reason)
-                log("session-exit", f"{record.sid} ({session.name}) {reason}")
-                return
-            _back_out_if_asked(session)
+        records.amend(record.process, leaving=Ending(reason, time.time()))
+        try:
+            _ask(reading, entry)
+            for _ in clock.ticks(EXIT_TIMEOUT):
+                if not record.process.alive():
+                    records.end(record, reason)
+                    log("session-exit", f"{record.sid} ({session.name}) {reason}")
+                    return
+                _back_out_if_asked(session)
+        except Failure:
+            records.amend(record.process, leaving=None)
+            raise
     raise CouldNotLook(f"{session.name} was asked to leave, and still runs {EXIT_TIMEOUT:g}s later")
+
+
+def _ask(reading: Reading, entry: Entry) -> None:
+    if reading.session.kind == "background":
+        job = entry.job_id or entry.session_id
+        programs.run("claude", "stop", job, timeout=EXIT_TIMEOUT, env=environment.for_a_child())
+        return
+    if reading.pulse.state is State.WALLED and entry.status == "waiting":
+        keyboard.escape(reading.session)
+    keyboard.submit(reading.session, "/exit")
 
 
 def _back_out_if_asked(session: Session) -> None:

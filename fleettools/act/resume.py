@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from fleettools.act import launch
 from fleettools.act.launch import Launched, Plan
-from fleettools.core import files, paths
-from fleettools.core.verdict import Refused
-from fleettools.observe import address, transcript
+from fleettools.core import clock, files, paths
+from fleettools.core.verdict import CouldNotLook, Refused
+from fleettools.observe import address, flags, transcript
+from fleettools.observe.lines import User
 from fleettools.records import archive
+from fleettools.records.session import Departure, SessionRecord
+
+LINGERS = 10.0
+"""Seconds for which a process can go on writing after it has left the roster."""
 
 
 class Impossible(Refused):
@@ -20,19 +26,24 @@ def plan(target: str, *, cwd: str | None = None, over_cap: bool = False) -> Plan
     sid, its_cwd, record, live = found = address.conversation(target)
     if live:
         raise Refused(f"{live.name} is already running; see fleet attach {sid}", **live.facts())
-    if not found.transcript():
+    left = record and record.ending and record.ending.reason is not Departure.SWITCHED
+    if record and left and all(record.process.alive() for _ in clock.ticks(LINGERS)):
+        raise Refused(f"the process that held {sid}, {record.process.pid}, has not ended")
+    if not (path := found.transcript()):
         raise Impossible(
             f"{sid} has no transcript: it never had a prompt, or that has been deleted"
         )
     cwd = cwd or its_cwd
     if not os.path.isdir(cwd):
-        raise Impossible(f"its directory, {cwd}, has gone; name another with --cwd")
+        raise Impossible(
+            f"its directory, {cwd}, has gone; name another: session-resume {sid} --cwd DIR"
+        )
     unknown = "Its flags were never recorded, so it has your default model and permissions."
     return Plan(
         sid=sid,
         name=record.name if record else "",
         cwd=cwd,
-        arguments=record.flags if record else [],
+        arguments=flags.in_mode(record.flags, _last_mode(path, record)) if record else [],
         resume=True,
         over_cap=over_cap,
         ours=bool(record and record.launched),
@@ -48,3 +59,13 @@ def resume(wanted: Plan) -> Launched:
         if not transcript.find(wanted.sid, wanted.cwd):
             archive.put_back(wanted.sid)
         return launch.launch(wanted)
+
+
+def _last_mode(path: str, record: SessionRecord) -> str | None:
+    """By its latest prompt or the latest Stop hook, whichever is later."""
+    stop = record.last_stop.permission_mode if record.last_stop else None
+    with suppress(CouldNotLook):
+        if not stop or transcript.tail(path).mid_turn:
+            prompts = (line for line in transcript.backwards(path) if isinstance(line, User))
+            return next((line.permission_mode for line in prompts if line.permission_mode), stop)
+    return stop

@@ -104,7 +104,7 @@ def _logged(news: list[Line]) -> list[Line]:
 
 
 def _editing() -> AbstractContextManager[Ledger]:
-    return store.editing(_path(), Ledger)
+    return store.editing(_path(), Ledger, expendable=True)
 
 
 def _path() -> str:

@@ -10,6 +10,8 @@ from fleettools.core import store, words
 
 DAY = 86400
 MOST_KEPT = 200
+CALM = 600
+"""Seconds for which a fall must last to be believed."""
 
 
 class Line(msgspec.Struct, frozen=True):
@@ -41,6 +43,8 @@ class Incident(msgspec.Struct):
     told_at: float | None = None
     told_level: int = 0
     reminded: bool = False
+    seen_at: float = 0
+    """When it was last found at the level that was told, or at all before it is told."""
 
 
 class Notice(msgspec.Struct):
@@ -93,7 +97,7 @@ class Ledger(store.Record):
         told = [i for each in self.incidents.values() for i in each.values() if i.told_at]
         told.sort(key=lambda incident: -incident.told_level)
         fresh = [notice for notice in reversed(self.notices) if now - notice.at < DAY]
-        return [*(Notice(incident.line, incident.opened_at) for incident in told), *fresh]
+        return [*(Notice(incident.line, incident.told_at or now) for incident in told), *fresh]
 
     def _take(self, source: str, findings: Iterable[Finding], now: float) -> list[Line]:
         before, still = self.incidents.pop(source, {}), {}
@@ -107,6 +111,8 @@ class Ledger(store.Record):
                     news.append(Line(prefix + finding.line.text, finding.line.quote))
             if incident:
                 still[finding.key] = incident
+        # One good reading does not restart the wait of something that hovers at its threshold.
+        still |= {k: i for k, i in before.items() if not i.told_at and now - i.seen_at < CALM / 2}
         if still:
             self.incidents[source] = still
         # What follows the first semicolon is the remedy, which nobody needs any more.
@@ -122,6 +128,11 @@ class Ledger(store.Record):
 
 def _due(incident: Incident, finding: Finding, now: float) -> str | None:
     """The words to put before the incident's line if it is to be told now, which is noted."""
+    if finding.level >= incident.told_level:
+        incident.seen_at = now
+    elif now - incident.seen_at >= CALM:  # so that another rise is news again
+        incident.told_level, incident.seen_at = finding.level, now
+        return "Eased: "
     if incident.told_at is None or finding.level > incident.told_level:
         if now - incident.opened_at < finding.after:
             return None

@@ -7,13 +7,18 @@ import re
 from collections.abc import Iterable
 
 _TOKENS = r"""(?x)
-    \b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|npm_|pypi-|AKIA|AIza)[\w-]{12,}
+    (?<![A-Za-z0-9])
+    (?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|npm_|pypi-|hf_|AKIA|AIza)
+    [\w-]{12,}
   | \beyJ[\w-]{8,}\.[\w-]+\.[\w-]*
   | (?<=://)[^\s/@]+(?=@)
   | (?<=hooks\.slack\.com/)\S+
-  | (?<=(?i:bearer)\ )[\w.~+/=-]{12,}
-  | (?:(?<=(?i:token)=)|(?<=(?i:secret)=)|(?<=(?i:password)=)|(?<=(?i:key)=))[^\s&]+
   | -----BEGIN[A-Z ]*PRIVATE\ KEY-----[\s\S]*
+"""
+_NAMES = "(?:token|secret|passw(?:or)?d|key)"
+_LABELLED = rf"""(?xi)
+    ( {_NAMES}["']?\ ?[=:]\ ?["']? | --[\w-]*{_NAMES}\ | (?:bearer|authorization:\ \w+)\ )
+    [^\s&"']{{6,}}
 """
 # Look-alikes that no chat service or mail reader acts on.
 _INERT = str.maketrans("@<>[]*`~|#&", "\uff20\u2039\u203a\uff3b\uff3d\u2217'\u223c\xa6\uff03\uff06")
@@ -25,7 +30,7 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in sorted({*secrets, *named}, key=len, reverse=True):
         if len(secret) >= 8:
             text = text.replace(secret, "(secret)")
-    return re.sub(_TOKENS, "(secret)", text)
+    return re.sub(_LABELLED, r"\1(secret)", re.sub(_TOKENS, "(secret)", text))
 
 
 def defuse(text: str) -> str:

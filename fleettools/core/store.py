@@ -30,12 +30,19 @@ def parse(content: bytes | str, shape: type[T], source: str) -> T:
         raise CouldNotLook(f"cannot understand {source}: {error}") from error
 
 
+class Damaged(CouldNotLook):
+    pass
+
+
 def load(path: str, shape: type[R]) -> R | None:
     if (content := files.read(path)) is None:
         return None
-    if (found := parse(content, Record, path).format) > FORMAT:
-        raise CouldNotLook(f"{path} has format {found}, from a newer fleettools; upgrade")
-    return parse(content, shape, path)
+    try:
+        if (found := parse(content, Record, path).format) <= FORMAT:
+            return parse(content, shape, path)
+    except CouldNotLook as error:
+        raise Damaged(f"{error}; repair or remove it") from error
+    raise CouldNotLook(f"{path} has format {found}, from a newer fleettools; upgrade")
 
 
 def load_all(folder: str, shape: type[R]) -> tuple[list[R], list[str]]:
@@ -55,10 +62,20 @@ def save(path: str, record: Record) -> None:
 
 
 @contextmanager
-def editing(path: str, shape: type[R]) -> Iterator[R]:
-    """The record, or a new one, with other editors shut out. It is kept unless the block raises."""
+def editing(path: str, shape: type[R], *, expendable: bool = False) -> Iterator[R]:
+    """The record, or a new one, with other editors shut out. It is kept unless the block raises.
+
+    An `expendable` one that is damaged is set aside, because its work matters more than its past.
+    """
     with files.locked(f"{path}.lock"):
-        record = load(path, shape) or shape()
+        try:
+            record = load(path, shape) or shape()
+        except Damaged:
+            if not expendable:
+                raise
+            with files.trying("set aside", path):
+                os.replace(path, f"{path}.damaged")
+            record = shape()
         before = msgspec.json.encode(record)
         yield record
         if msgspec.json.encode(record) != before:

@@ -62,7 +62,7 @@ def keep_alive(dry_run: bool) -> Answer:
                     "keep-alive is off; to turn it on: fleet config keep_alive.enabled true"
                 )
             freeze.check()
-        with store.editing(paths.jobs(TOOL, "touches.json"), Touches) as touches:
+        with store.editing(paths.jobs(TOOL, "touches.json"), Touches, expendable=True) as touches:
             due, cold, problems = _survey(wanted, touches)
             for reading in [] if dry_run else due:
                 _touch(reading, touches)

@@ -49,6 +49,18 @@ def has(arguments: Sequence[str], wanted: str) -> bool:
     return any(flag == wanted for flag, _ in parse(arguments))
 
 
+def in_mode(arguments: Sequence[str], mode: str | None) -> list[str]:
+    """The arguments for a session that was last in `mode`, so that it comes back no bolder."""
+    if mode in (None, "bypassPermissions", value(arguments, "--permission-mode")):
+        return list(arguments)
+    skip = "--dangerously-skip-permissions"
+    kept = (("--allow" + skip[1:] if flag == skip else flag, v) for flag, v in parse(arguments))
+    words = [
+        word for flag, values in kept if flag != "--permission-mode" for word in (flag, *values)
+    ]
+    return [*words, "--permission-mode", str(mode)]
+
+
 def is_json(text: str) -> bool:
     return text.lstrip().startswith("{")
 

@@ -71,6 +71,7 @@ class Line(msgspec.Struct, rename="camel", kw_only=True):
 class User(Line):
     message: Message
     origin: Origin | None = None
+    permission_mode: str | None = None
     is_meta: bool = False
     is_compact_summary: bool = False
 

@@ -69,7 +69,7 @@ def save(latest: Snapshot) -> None:
 
 def remember(sample: Sample) -> list[Sample]:
     """The history, with this sample as its last."""
-    with store.editing(paths.jobs("host", "history.json"), History) as kept:
+    with store.editing(paths.jobs("host", "history.json"), History, expendable=True) as kept:
         earlier = [each for each in kept.samples if 0 <= sample.at - each.at < KEEP]
         kept.samples = [*earlier, sample][-MOST_SAMPLES:]
     return kept.samples

@@ -62,12 +62,13 @@ class Store(Protocol):
 class FileStore:
     def __init__(self, kind: str) -> None:
         self._path = paths.jobs("leases", f"{kind}.json")
+        self._fleeting = kind == "slots"  # nobody remembers a slot's generation
 
     def read(self) -> Book:
         return store.load(self._path, Book) or Book()
 
     def edit(self) -> AbstractContextManager[Book]:
-        return store.editing(self._path, Book)
+        return store.editing(self._path, Book, expendable=self._fleeting)
 
 
 def store_for(kind: str) -> Store:

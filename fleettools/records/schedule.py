@@ -1,4 +1,4 @@
-"""Which scheduled jobs `fleet up` loaded, and with what."""
+"""Which scheduled jobs `fleet up` loaded, with what, and how each last ran."""
 
 from __future__ import annotations
 
@@ -19,6 +19,20 @@ class Loaded(store.Record):
     jobs: list[str]
     files: list[str] = []
     """The plists or units that were written."""
+
+
+class Run(store.Record):
+    at: float
+    seconds: float
+    problem: str | None
+
+
+def note_run(job: str, run: Run) -> None:
+    store.save(paths.jobs("scheduler", "runs", f"{job}.json"), run)
+
+
+def latest_run(job: str) -> Run | None:
+    return store.load(paths.jobs("scheduler", "runs", f"{job}.json"), Run)
 
 
 def _path() -> str:

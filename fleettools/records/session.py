@@ -80,6 +80,8 @@ class SessionRecord(store.Record):
     """Has been seen in Claude Code's roster."""
     seen_at: float = 0
     last_stop: LastStop | None = None
+    leaving: Ending | None = None
+    """Why it has just been asked to leave, which the hook that files it cannot know."""
     ending: Ending | None = None
 
     @property
@@ -97,6 +99,8 @@ def begin(process: Identity, sid: str, cwd: str, flags: list[str]) -> SessionRec
     if earlier := store.load(_ended_path(sid), SessionRecord):
         record.thread, record.sids = earlier.thread, earlier.sids
         record.name, record.task = earlier.name, earlier.task
+        if earlier.last_stop:  # its crons come back with it, and its background work does not
+            record.last_stop = msgspec.structs.replace(earlier.last_stop, background=[])
     return record
 
 
@@ -141,10 +145,10 @@ def lost() -> tuple[list[SessionRecord], list[str]]:
         except CouldNotLook as error:
             problems.append(str(error))
     newest = {record.thread: record for record in sorted(found, key=ended_at)}
-    return list(filter(_host_has_gone, newest.values())), problems
+    return list(filter(host_has_gone, newest.values())), problems
 
 
-def _host_has_gone(record: SessionRecord) -> bool:
+def host_has_gone(record: SessionRecord) -> bool:
     return not record.place.server.alive() if record.place else record.seen_at < booted_at()
 
 
@@ -156,7 +160,7 @@ def tidy() -> None:
             with suppress(CouldNotLook):  # `lost` reports it
                 record = store.load(_ended_path(sid), SessionRecord)
                 settled = record and time.time() - ended_at(record) > SHUTDOWN
-                if not record or (settled and not _host_has_gone(record)):
+                if not record or (settled and not host_has_gone(record)):
                     UNEXPLAINED.remove(sid)
 
 
@@ -198,6 +202,8 @@ def amend(process: Identity, **fields: object) -> None:
 
 
 def end(record: SessionRecord, reason: Departure) -> None:
+    if record.leaving and time.time() - record.leaving.at < SHUTDOWN:
+        reason = record.leaving.reason
     with _lock():
         _file(record, Ending(reason, time.time()))
         files.prune(paths.jobs("sessions", "ended"), KEEP_ENDED)

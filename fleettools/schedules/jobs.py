@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import click
 
-from fleettools.core import files, paths, programs, settings, store
+from fleettools.core import files, paths, programs, settings
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
+from fleettools.records import schedule
 
 PREFIX = "fleettools."
 
@@ -39,12 +40,6 @@ class Job(NamedTuple):
     @property
     def wrapped(self) -> list[str]:
         return [programs.ours("fleet"), "job", self.name]
-
-
-class Run(store.Record):
-    at: float
-    seconds: float
-    problem: str | None
 
 
 def every_job() -> list[Job]:
@@ -74,8 +69,7 @@ def run(job: Job, env: Mapping[str, str] | None = None) -> None:
             log("scheduler", f"{job.name}: {problem}")
             raise
         finally:
-            done = Run(began, round(time.time() - began, 2), problem)
-            store.save(paths.jobs("scheduler", "runs", f"{job.name}.json"), done)
+            schedule.note_run(job.name, schedule.Run(began, round(time.time() - began, 2), problem))
 
 
 @command(example="fleet job host-headroom", name="job")

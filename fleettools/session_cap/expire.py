@@ -15,10 +15,11 @@ from fleettools.core.incidents import Finding
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused, Verdict
 from fleettools.observe import caller, panes, pulse, roster, transcript
-from fleettools.observe.pulse import Reading
+from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Session
 from fleettools.records import archive
 from fleettools.records.session import Departure
+from fleettools.records.task import TaskState
 from fleettools.session_cap import holds
 
 MOST_A_RUN = 3
@@ -40,6 +41,7 @@ class Case(msgspec.Struct):
     reasons: list[str]
     memory: int = 0
     last_turn: float | None = None
+    said_done: bool = False
 
     @property
     def stamp(self) -> str:
@@ -119,7 +121,9 @@ def _examine(
         return Case(reading.session, Fate.UNKNOWN, [str(error)])
     now = time.time()
     if reasons := holds.holds(facts, now, window):
-        return Case(reading.session, Fate.SPARED, reasons, last_turn=facts.last_turn)
+        active = facts.task is not None and facts.task.state is TaskState.ACTIVE
+        done = active and facts.state is State.DONE
+        return Case(reading.session, Fate.SPARED, reasons, 0, facts.last_turn, said_done=done)
     idle = f"idle for {words.duration(now - (facts.last_turn or facts.started_at))}"
     lapsed = [f"ignored: {hold}" for hold in holds.ignored(facts, now)]
     return Case(reading.session, Fate.DUE, [idle, *lapsed], last_turn=facts.last_turn)
@@ -201,6 +205,8 @@ def _answer(cases: list[Case], every: bool) -> Answer:
             f"{by_hand[0]} started by hand would free {by_hand[1]};"
             " to let such sessions expire: fleet config session_cap.expire_all true"
         )
+    if said_done := sum(case.said_done for case in cases):
+        lines.append(f"{said_done} said DONE but have an active task; see fleet task done")
     rows = [
         c.session.facts() | {"fate": c.fate, "reasons": c.reasons, "memory_bytes": c.memory}
         for c in cases

@@ -20,6 +20,8 @@ from fleettools.records.task import Task, TaskState
 
 REDRAW = 15.0
 """Seconds after a turn for which Claude Code goes on changing its screen."""
+OUTPUT_COUNTS_FOR = 3600
+"""A clock in a status line, or a notice of an update, changes the screen for ever."""
 
 
 class Facts(msgspec.Struct, frozen=True, kw_only=True):
@@ -73,8 +75,9 @@ def gather(reading: Reading, pane_finder: panes.Finder, transcripts: transcript.
     activity = None
     if pane := pane_finder.find(session):
         from_our_wake = idle_wake and pane.output_at <= idle_wake + REDRAW
-        # tmux rounds down to a whole second.
-        activity = 1 + max(pane.input_at, 0 if from_our_wake else pane.output_at)
+        used_at = max(pane.input_at, last_turn or 0, session.process.started_at)
+        output_at = 0 if from_our_wake else min(pane.output_at, used_at + OUTPUT_COUNTS_FOR)
+        activity = 1 + max(pane.input_at, output_at)  # tmux rounds down to a whole second
     return Facts(
         state=reading.pulse.state,
         background=reading.pulse.background,

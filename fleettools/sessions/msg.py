@@ -50,6 +50,8 @@ def msg(
     """
     if (queue and (wait or as_me)) or (if_warm and not queue):
         raise WrongUsage("--queue goes with neither --wait nor --as-me, and --if-warm needs it")
+    if timeout != float("inf") and not wait:
+        raise WrongUsage("--timeout is for --wait")
     if as_me and (not caller.is_person() or "CLAUDECODE" in os.environ):
         raise Refused("--as-me works only from a terminal outside any session")
     text = given.text(sys.stdin.buffer if text == "-" else text, "the message", MOST_BYTES)

@@ -11,7 +11,7 @@ from fleettools.act import launch, resume, speak
 from fleettools.core import files, paths, settings, words
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.verdict import Answer, Failure, TurnedAway, Verdict, WrongUsage
-from fleettools.observe import lost, roster, transcript
+from fleettools.observe import caller, lost, roster, transcript
 from fleettools.records import session as records
 from fleettools.records.session import SessionRecord
 
@@ -32,7 +32,8 @@ class Outcome(msgspec.Struct):
 
     def line(self) -> str:
         how = "; told to carry on" if self.continued else "; cut off mid-turn" * self.mid_turn
-        why = f": NOT RESTORED, {self.reason}" if self.reason else how
+        what = "back, but needs you" if self.restored else "NOT RESTORED"
+        why = f": {what}: {self.reason}" if self.reason else how
         return f"  {words.one_line(f'{self.name} {self.sid}{why}')}"
 
 
@@ -48,6 +49,8 @@ def restore(carry_on: bool, forget: bool, dry_run: bool) -> Answer:
     """
     if forget and carry_on:
         raise WrongUsage("give --continue or --forget, not both")
+    if not dry_run:
+        caller.insist_on_no_session("fleet restore")
     with files.locked(paths.jobs("sessions", "locks", "restore")):
         gone, problems = lost.conversations(roster.read())
         if forget:
@@ -56,7 +59,7 @@ def restore(carry_on: bool, forget: bool, dry_run: bool) -> Answer:
             said = f"OK {'would forget' if dry_run else 'forgot'} {len(gone)}"
             return Answer.seen(said, problems, forgotten=[record.sid for record in gone])
         outcomes, failures = _restore_all(gone, carry_on=carry_on, dry_run=dry_run)
-    back = sum(outcome.reason is None for outcome in outcomes)
+    back = sum(outcome.restored or not outcome.reason for outcome in outcomes)
     verdict = min((failure.verdict for failure in failures), default=Verdict.OK)
     if verdict is Verdict.TURNED_AWAY and back:
         verdict = Verdict.REFUSED  # 75 promises that nothing was started
@@ -76,10 +79,11 @@ def _restore_all(
     pause = 0.0
     for at, (record, outcome) in enumerate(zip(gone, outcomes, strict=True)):
         try:
+            plan = resume.plan(record.sid)
             outcome.mid_turn = transcript.tail(transcript.find(record.sid, record.cwd)).mid_turn
             outcome.continued = carry_on and outcome.mid_turn
             plan = msgspec.structs.replace(
-                resume.plan(record.sid),
+                plan,
                 socket=record.tmux_socket,
                 place=record.place,
                 prompt=speak.as_wake(CARRY_ON, "fleet restore") if outcome.continued else None,
@@ -93,6 +97,8 @@ def _restore_all(
             pause = stagger
         except Failure as failure:
             outcome.reason, outcome.continued = str(failure), False
+            if "pane" in failure.data and not isinstance(failure, launch.DiedStarting):
+                outcome.pane, outcome.restored = str(failure.data["pane"]), True
             failures.append(failure)
             pause = 0 if isinstance(failure, TurnedAway) else stagger
     return outcomes, failures

@@ -59,6 +59,8 @@ def start_operator(
     the slug's session is alive or the new one needs a person.
     """
     tasks.check_new_slug(slug)
+    if timeout != float("inf") and not wait:
+        raise WrongUsage("--timeout is for --wait")
     if goal is not None and goal_file:
         raise WrongUsage("give --goal or --goal-file, not both")
     if (source := goal_file or goal) is not None:

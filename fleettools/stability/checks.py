@@ -7,30 +7,37 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 
 from fleettools.core import programs, settings, words
 from fleettools.core.alerts import line
 from fleettools.core.incidents import Finding
+from fleettools.core.settings import Alerts
 from fleettools.core.verdict import CouldNotLook
-from fleettools.observe import lost, panes, pulse, roster, sampler, transcript
+from fleettools.observe import lost, panes, pulse, roster, sampler, transcript, work
 from fleettools.observe.lines import User
 from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Session
-from fleettools.records import host
+from fleettools.records import host, schedule
+from fleettools.records import session as records
 from fleettools.records.host import Level
+from fleettools.records.session import Departure
 
 HOUR = 3600
+BLIND_AFTER = 600
 SEARCH_TIMEOUT = 40
 
 
 class Checks:
     """One look at the fleet. A reading that several checks need is taken once."""
 
-    NAMES = ("memory", "sampler", "burst", "same_prompt", "stuck", "lost", "forbidden")
+    NAMES = "memory sampler jobs settings burst same_prompt stuck lost died forbidden".split()
 
-    def __init__(self, wanted: settings.Alerts, now: float) -> None:
+    def __init__(self, wanted: Alerts, now: float) -> None:
         self.wanted, self.now = wanted, now
+        self.blind: dict[str, str] = {}
+        """Why a check could not look, or could not see all."""
 
     @cached_property
     def fleet(self) -> roster.Roster:
@@ -56,6 +63,22 @@ class Checks:
     def sampler(self) -> Iterator[Finding]:
         if silence := sampler.silence(host.snapshot(), self.now):
             yield Finding("sampler", line(f"Memory is not being watched: {silence}; run fleet up"))
+
+    def jobs(self) -> Iterator[Finding]:
+        loaded = schedule.loaded()
+        for job in loaded.jobs if loaded else ():
+            if job != "fleet-stability" and (run := schedule.latest_run(job)) and run.problem:
+                text = f"The scheduled job {job} fails; run fleet job {job}"
+                yield Finding(job, line(text, run.problem), after=BLIND_AFTER)
+
+    def settings(self) -> Iterator[Finding]:
+        """A mistake in them leaves the cap unchecked."""
+        for name, table in settings.TABLES.items():
+            try:
+                settings.load(table)
+            except CouldNotLook as error:
+                text = "fleet.toml has a mistake, so tools are not working; run fleet config"
+                yield Finding("settings", line(text, f"{name}: {error}"))
 
     def burst(self) -> Iterator[Finding]:
         recent = (s.sessions for s in host.history() if self.now - s.at <= HOUR)
@@ -86,10 +109,13 @@ class Checks:
 
     def stuck(self) -> Iterator[Finding]:
         finder = panes.Finder()
+        if self.fleet.problems:
+            self.blind["stuck"] = self.fleet.problems[0]
         for reading in self.readings:
             session, found = reading.session, reading.pulse
             key, lasted = session.sid or str(session.process.pid), self.now - (found.since or 0)
             if found.state is State.UNKNOWN:
+                self.blind["stuck"] = found.evidence
                 yield Finding(key, None)
             elif found.state.needs_a_person and lasted >= self.wanted.waiting_after.seconds:
                 text = (
@@ -104,21 +130,38 @@ class Checks:
             text = f"A reboot or the death of tmux cut off {words.count(len(gone), 'conversation')}"
             yield Finding("lost", line(f"{text}; run fleet restore"))
 
+    def died(self) -> Iterator[Finding]:
+        """As when Linux kills one for its memory. What went with tmux or the machine is `lost`."""
+        live = self.fleet.conversations
+        for record in records.ended()[0]:
+            killed = record.ending and record.ending.reason is Departure.DIED
+            if killed and record.thread not in live and not records.host_has_gone(record):
+                with suppress(CouldNotLook):  # its task has been cleared away
+                    if task := work.of(record, None).task:
+                        text = f"The session of {task.slug} died with its task still active"
+                        remedy = (
+                            f"run session-resume {task.slug}, or fleet task abandon {task.slug}"
+                        )
+                        yield Finding(record.thread, line(f"{text}; {remedy}"))
+
     def forbidden(self) -> Iterator[Finding]:
         if not (texts := [text for text in self.wanted.forbidden_text if text.strip()]):
             return
         folders = [os.path.expanduser(folder) for folder in self.wanted.forbidden_in]
         if not folders or not all(map(os.path.isabs, folders)):
             raise CouldNotLook("alerts.forbidden_in must list the folders to search, from / or ~")
+        if any("\n" in text for text in texts):
+            raise CouldNotLook("each of alerts.forbidden_text must be one line")
         # The texts may be secrets, so they are on no command line and in no alert.
         grep = ["grep", "-rIlF", "--null", "-D", "skip", "--exclude-dir=.git", "-f", "/dev/stdin"]
-        listing = programs.run(
-            *grep,
-            *(f"{folder}/" for folder in map(os.path.normpath, folders)),
-            stdin="\n".join(filter(None, "\n".join(texts).splitlines())).encode(),
-            timeout=SEARCH_TIMEOUT,
-            fine=(0, 1),
+        grep += [f"{folder}/" for folder in map(os.path.normpath, folders)]
+        search = partial(
+            programs.run, *grep, stdin="\n".join(texts).encode(), timeout=SEARCH_TIMEOUT
         )
+        try:
+            listing = search(fine=(0, 1))
+        except programs.Failed as error:  # what cannot be read must not hide what can
+            self.blind["forbidden"], listing = str(error), search(fine=(0, 1, 2))
         for path in filter(None, listing.split("\0")):
             if os.path.realpath(path) != os.path.realpath(settings.path()):
                 yield Finding(path, line(f"Forbidden text is in {os.path.normpath(path)}"))

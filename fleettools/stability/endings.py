@@ -6,8 +6,10 @@ from fleettools.core import alerts, words
 from fleettools.core.incidents import Finding, Line
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe.pulse import Reading, State
+from fleettools.records import session as records
 from fleettools.records import task as tasks
 from fleettools.records.markers import NOTIFY
+from fleettools.records.session import Departure
 from fleettools.records.task import Task, TaskState
 from fleettools.stability.checks import Checks
 
@@ -15,9 +17,14 @@ from fleettools.stability.checks import Checks
 def ending(task: Task, reading: Reading | None) -> str | None:
     if task.state in (TaskState.DONE, TaskState.ABANDONED):
         return f"is {task.state}"
-    if reading is None:
-        return "has lost its session, and is still open"
-    return "says that it is DONE" if reading.pulse.state is State.DONE else None
+    if reading:
+        return "says that it is DONE" if reading.pulse.state is State.DONE else None
+    # One that died or was cut off is told of by another check, and may yet come back and finish.
+    last = next((r for r in records.ended()[0] if r.thread == task.thread), None)
+    cut_off = (
+        last and last.ending and (last.ending.reason is Departure.DIED or last in records.lost()[0])
+    )
+    return None if cut_off else "is still open, but its session has left"
 
 
 def look(checks: Checks) -> tuple[dict[str, Line], list[Finding]]:

@@ -9,6 +9,7 @@ from fleettools.core import given
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer
+from fleettools.observe import caller
 
 
 @command(example='fleet freeze "moving to the new laptop"')
@@ -37,6 +38,7 @@ def thaw(dry_run: bool) -> Answer:
         return Answer("OK the fleet was not frozen", frozen=False)
     if dry_run:
         return Answer("OK would thaw the fleet", frozen=True)
+    caller.insist_on_no_session("fleet thaw")
     switch.end()
     log("freeze", "thawed")
     return Answer("OK thawed", frozen=False)

@@ -11,10 +11,9 @@ from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook
 from fleettools.records.markers import NOTIFY
 from fleettools.stability import endings
-from fleettools.stability.checks import Checks
+from fleettools.stability.checks import BLIND_AFTER, Checks
 
 TOOL = "fleet-stability"
-BLIND_AFTER = 600
 
 
 @command(example="fleet-stability -n")
@@ -58,7 +57,7 @@ def _look() -> tuple[dict[str, list[Finding]], dict[str, Line], dict[str, str]]:
         ended, found["endings"] = endings.look(checks)
     except CouldNotLook as error:
         ended, blind["endings"] = {}, str(error)
-    return found, ended, blind
+    return found, ended, checks.blind | blind
 
 
 def _tell(

@@ -8,13 +8,18 @@ def told(ledger, now, *findings):
 def test_pressure_is_told_once_it_lasts_and_danger_at_once_and_each_only_once():
     pressure = Finding("memory", Line("pressure; act"), level=1, after=100)
     danger = Finding("memory", Line("danger; act"), level=2)
-    steps = [(1, pressure), (50, None), (60, pressure), (159, pressure), (160, pressure)]
-    steps += [(170, danger), (180, pressure), (190, danger), (DAY, danger), (DAY + 1, None)]
+    steps = [(1, pressure), (400, None), (460, pressure), (500, None), (559, pressure)]
+    steps += [(560, pressure), (570, danger), (580, pressure), (590, danger), (600, pressure)]
+    steps += [(1190, pressure), (1200, pressure), (DAY, danger), (DAY + 1, None)]
     ledger = Ledger()
-    heard = [
-        (now, text) for now, each in steps for text in told(ledger, now, *filter(None, [each]))
-    ]
-    assert heard == [(160, "pressure; act"), (170, "danger; act"), (DAY + 1, "Cleared: danger")]
+    heard = {now: told(ledger, now, *filter(None, [each])) for now, each in steps}
+    assert {now: lines for now, lines in heard.items() if lines} == {
+        560: ["pressure; act"],
+        570: ["danger; act"],
+        1190: ["Eased: pressure; act"],
+        DAY: ["danger; act"],
+        DAY + 1: ["Cleared: danger"],
+    }
 
 
 def test_a_reminder_comes_once():

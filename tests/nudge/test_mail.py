@@ -32,8 +32,8 @@ def test_200_messages_arrive_once_and_in_order_though_the_watcher_is_killed_20_t
     box.ok("fleet", "thaw")
     for kill in range(20):
         # Some deaths come just after a write, and the others wherever five deliveries then are.
-        cue = chance.choice(["sending", "delivered"])
-        until(lambda n=kill * 7 + chance.randint(1, 5), cue=cue: box.log("msg").count(cue) >= n)
+        cue, count = chance.choice(["sending", "delivered"]), kill * 7 + chance.randint(1, 5)
+        until(lambda n=count, cue=cue: box.log("msg").count(cue) >= n)
         (watcher := box.watcher).signal(signal.SIGKILL)
         until(lambda watcher=watcher: not watcher.alive())
         assert "restarted" in box.ok("watcher-doctor")

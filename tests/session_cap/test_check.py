@@ -23,3 +23,14 @@ def test_an_unreadable_entry_matters_only_below_the_cap(bare_box):
     assert (answer["verdict"], answer["live"]) == ("could-not-look", None)
     bare_box.cap(1)
     bare_box.fails(1, "session-cap", "check")
+
+
+def test_a_damaged_book_of_slots_neither_lifts_the_cap_nor_lasts(box):
+    box.start("one")
+    (box.config / "jobs/leases/slots.json").write_text("")
+    box.fails(2, "session-cap", "check")
+    box.cap(1)
+    box.fails(1, "session-cap", "check")
+    box.cap(5)
+    box.start("two")
+    box.ok("session-cap", "check")

@@ -3,15 +3,18 @@ import os
 import shutil
 import sys
 import time
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
+from fleettools.core import process
 from fleettools.observe import transcript
-from fleettools.observe.pulse import State
+from fleettools.observe.pulse import Pulse, Reading, State
+from fleettools.observe.roster import Entry, Session
 from fleettools.records.task import Task, TaskState
 from fleettools.rehearsal.stand_in import Reply, ToolCall, shell
-from fleettools.session_cap.holds import Facts, holds, ignored
+from fleettools.session_cap.holds import Facts, gather, holds, ignored
 from tests.support.box import Live, stopped, until
 from tests.support.dummies import Dummy, asked, jsonl, said, tool_result, turn_end
 
@@ -249,3 +252,12 @@ def test_a_freeze_stops_it_and_shows_its_age_and_reason(box):
     assert session.alive()
     box.ok("fleet", "thaw")
     expire_when_due(box, session)
+
+
+def test_a_screen_that_changes_for_ever_does_not_hold_for_ever():
+    began = time.time() - 100_000
+    running = msgspec.structs.replace(process.me(), started_at=began)
+    reading = Reading(Session(running, Entry("sid", "/", 0), None), Pulse(State.IDLE, 0, ""), None)
+    pane = SimpleNamespace(input_at=began, output_at=time.time(), clients=0)
+    facts = gather(reading, SimpleNamespace(find=lambda _: pane), transcript.Finder())
+    assert facts.tmux_activity == began + 3601

@@ -186,7 +186,7 @@ def test_only_the_transcript_proves_delivery_and_a_retry_is_harmless(bare_box, m
     monkeypatch.setattr(speak, "CONFIRM_TIMEOUT", 0.2)
     inbox = DeafInbox(bare_box)
     with pytest.raises(CouldNotLook, match="does not show it"):
-        speak.deliver(roster.of_process(inbox.session.pid), "once", "a test")
+        speak.send(roster.of_process(inbox.session.pid), "once", "a test")
     (content,) = until(lambda: inbox.received)
 
     inbox.session.append(line("queue-operation", operation="enqueue", content=content))

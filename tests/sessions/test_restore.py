@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from fleettools.rehearsal.stand_in import ToolCall
 from tests.support.box import Live, until
 
 
@@ -110,3 +111,28 @@ def test_one_outside_tmux_is_lost_only_with_the_machine(box):
         with box.editing(f"sessions/live/{session.pid}.json") as record:
             record |= {"place": None, "seen_at": seen_at or record["seen_at"]}
         assert box.json("fleet", "status")["restorable"] == restorable
+
+
+def test_a_session_comes_back_in_its_last_mode_and_with_its_cron(box):
+    box.api.script("remind", ToolCall("CronCreate", {"cron": "7 3 * * *", "prompt": "tick"}))
+    session = box.start("one", "--goal", "remind", "--", "--dangerously-skip-permissions")
+    for _ in range(5):
+        if "plan mode on" not in (before := session.screen()):
+            session.press("BTab")
+            until(lambda shown=before: session.screen() != shown)
+    box.hold("think")
+    session.enter("think")
+    until(lambda: any("think" in news for news in session.heard()))
+    kill_tmux(box)
+    box.ok("fleet", "restore")
+    again = Live(box, *box.sessions())
+    assert "plan mode on" in again.screen()
+    assert again.row()["wakes"] == ["a cron (7 3 * * *)"]
+
+
+def test_a_session_can_neither_restore_nor_thaw(box):
+    session = box.start("one")
+    box.ok("fleet", "freeze")
+    for line in ("fleet restore", "fleet thaw"):
+        assert "is for a person" in box.inside(session, line)[1]
+    assert box.json("fleet", "status")["frozen"]

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from fleettools.core import scrub
+from fleettools.rehearsal.sandbox import TOKEN
 from tests.support import mac
 from tests.support.webhook import Webhook
 
@@ -36,22 +38,31 @@ def test_a_failed_send_is_retried_in_order_and_only_where_it_failed(bare_box, we
 
 
 @pytest.mark.parametrize(
-    "secret",
+    "shape",
     [
-        "sk-ant-oat01-" + "aB3_" * 10,
-        "ghp_" + "a1" * 18,
-        "fake-token-for-rehearsals",
-        "Bearer abcdefghijklmnop",
-        "https://me:hunter22@example.com",
-        "API_KEY=hunter22",
+        *("sk-ant-oat01-{}", "X_sk-ant-oat01-{}", "ghp_{}", "hf_{}", "sk_live_{}", "Bearer {}"),
+        *("https://me:{}@example.com", "API_KEY={}", "Authorization: Basic {}", "password: {}"),
+        *('{{"token": "{}"}}', "--api-token {}"),
     ],
 )
-def test_no_token_leaves_or_is_stored(bare_box, webhook, secret):
-    bare_box.ok("fleet", "alert", f"it printed {secret} twice")
-    telling = re.search(r"hunter22|\S{16}$", secret.replace("@", " "))[0]
-    assert "(secret)" in webhook.messages[0]
-    assert telling not in webhook.messages[0]
-    assert bare_box.run("grep", "-rF", "--", telling, bare_box.config / "jobs").returncode == 1
+def test_what_is_shaped_like_a_token_is_removed(shape):
+    redacted = scrub.redact(f"it printed {shape.format('aB3dEf6hIj9kLm2n')} twice")
+    assert re.fullmatch(r"it printed .*\(secret\).* twice", redacted)
+    assert "aB3" not in redacted
+
+
+def test_no_token_leaves_or_is_stored(bare_box, webhook):
+    bare_box.ok("fleet", "alert", f"it printed {TOKEN} and sk-ant-{'x' * 20}")
+    assert webhook.messages == ["it printed (secret) and (secret)"]
+    assert bare_box.run("grep", "-rE", f"{TOKEN}|sk-ant", bare_box.config / "jobs").returncode == 1
+
+
+def test_a_damaged_ledger_does_not_silence_alerts(bare_box, webhook):
+    bare_box.ok("fleet", "alert", "first")
+    (bare_box.config / "jobs/alerts/ledger.json").write_text("")
+    assert "remove it" in bare_box.fails(2, "fleet", "status")
+    bare_box.ok("fleet", "alert", "second")
+    assert webhook.messages == ["first", "second"]
 
 
 def test_text_mentions_nobody_and_holds_no_markup(bare_box, webhook):

@@ -109,12 +109,16 @@ def test_the_end_of_work_started_with_notify_is_told_once(box, run):
     box.ok("fleet", "wait", "says")
     box.ok("fleet", "task", "done", "closed")
     last.kill()
-    assert [line.split(";")[0] for line in run()[0].splitlines()] == [
+    assert [line.split(";")[0] for line in "\n".join(run()).splitlines()] == [
+        "The session of dies died with its task still active",
         "The task closed is done",
-        "The task dies has lost its session, and is still open",
         "The task says says that it is DONE",
     ]
     assert run() == []
+    box.ok("session-resume", "dies")
+    box.ok("msg", "dies", "wrap up", "--wait")
+    box.ok("fleet", "wait", "dies")
+    assert "The task dies says that it is DONE" in run()[1]
     box.set("alerts.waiting_after", "0s")
     box.start("stops", "--goal", "hello", "--notify")
     assert "stops has been idle" in run()[0]
@@ -128,5 +132,17 @@ def test_forbidden_text_is_found_by_file_and_never_repeated(bare_box, run):
     assert run() == []
     (bad := bare_box.project / "a b.sh").write_text("echo -x `boom`\r\n")
     assert run() == [f"Forbidden text is in {bad}"]
-    bare_box.set("alerts.forbidden_in", "~/missing")
-    assert run(code=2) == []
+    bare_box.set("alerts.forbidden_in", '["~/missing", "~"]')
+    (worse := bare_box.project / "c").write_text("-x `boom`")
+    assert run(code=2) == [f"Forbidden text is in {worse}"]
+
+
+def test_broken_settings_a_failing_job_and_a_broken_roster_are_not_all_clear(bare_box, run):
+    bare_box.set("schedule.manager", "built-in")
+    with (bare_box.config / "fleet.toml").open("a") as file:
+        file.write("\n[restore]\nstager = '1s'\n")
+    assert "fleet.toml has a mistake" in run()[0]
+    Dummy(bare_box).roster_file.write_text("{")
+    run(code=2)
+    bare_box.run("fleet", "up")
+    until(lambda: "The scheduled job expire fails" in bare_box.run("fleet-stability").stdout)
