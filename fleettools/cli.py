@@ -46,6 +46,7 @@ def _broken(reason: str) -> int:
 
 find_pane = Tool("find-pane", "fleettools.sessions.identity:find_pane")
 drive_gate = Tool("drive-gate", "fleettools.nudge.gate_cli:drive_gate")
+ccswitch = Tool("ccswitch", "fleettools.ccswitch.cli:ccswitch")
 fleet = Tool("fleet", "fleettools.menu:fleet")
 fleet_e2e = Tool("fleet-e2e", "fleettools.rehearsal.e2e:fleet_e2e")
 fleet_stability = Tool("fleet-stability", "fleettools.stability.run:fleet_stability")

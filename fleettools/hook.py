@@ -11,7 +11,12 @@ import sys
 
 # Each module has `has_work(payload)`, which must stay cheap, and `handle(payload)`, which may
 # return fields of the answer to Claude Code.
-HANDLERS = ("fleettools.sessions.hooks", "fleettools.schedules.hooks", "fleettools.nudge.hooks")
+HANDLERS = (
+    "fleettools.sessions.hooks",
+    "fleettools.schedules.hooks",
+    "fleettools.nudge.hooks",
+    "fleettools.ccswitch.hooks",
+)
 
 
 def main() -> None:

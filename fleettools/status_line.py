@@ -1,10 +1,10 @@
-"""The status line. It reads only its input, since it runs all the time in every session."""
+"""The status line. It runs all the time, so it reads only its input and a few small files."""
 
 import json
 import sys
 
 from fleettools.core import words
-from fleettools.records import status_line
+from fleettools.records import accounts, status_line
 
 
 def main(received: bytes) -> None:
@@ -14,5 +14,14 @@ def main(received: bytes) -> None:
     tokens = sum(count or 0 for name, count in usage.items() if name.endswith("input_tokens"))
     # No newline: the person's own status line, if they have one, follows.
     sys.stdout.write(f"context {words.context(tokens, window.get('context_window_size'))} ")
-    if "/" not in (sid := payload["session_id"]):
-        status_line.save(sid, payload)
+    if "/" in (sid := payload["session_id"]):
+        return
+    metered = None
+    try:
+        if payload.get("rate_limits") or accounts.added():
+            from fleettools.ccswitch import free_reading
+
+            shown, metered = free_reading.take(payload, status_line.load(sid))
+            sys.stdout.write(f"· {shown} " if shown else "")
+    finally:
+        status_line.save(sid, payload, metered)

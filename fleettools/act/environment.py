@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from fleettools.core import paths, tmux
+from fleettools.records import accounts
 
 _SESSION_VARIABLES = (
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR"),
@@ -16,13 +18,15 @@ _SESSION_VARIABLES = (
 _THIS_FLEET = ("HOME", "FLEET_HOME", "CLAUDE_CONFIG_DIR")
 
 
-def for_a_child() -> dict[str, str]:
+def for_a_child(given: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The caller's, less what would make a new session take itself for part of the caller's."""
-    env = {k: v for k, v in os.environ.items() if not k.startswith(_SESSION_VARIABLES)}
-    if "CLAUDECODE" in os.environ and env.get("GIT_EDITOR") == "true":
+    env = {k: v for k, v in given.items() if not k.startswith(_SESSION_VARIABLES)}
+    if "CLAUDECODE" in given and env.get("GIT_EDITOR") == "true":
         del env["GIT_EDITOR"]
     for terminal_size in ("COLUMNS", "LINES"):
         env.pop(terminal_size, None)
+    if env.get("CLAUDE_CONFIG_DIR", "").startswith(accounts.root("")):
+        del env["CLAUDE_CONFIG_DIR"]  # a session's link is its own
     # The session must register where we look, from whichever directory it runs in.
     if env.get("FLEET_HOME"):
         env["FLEET_HOME"] = paths.home()

@@ -21,7 +21,15 @@ def alone_with(session: Session) -> Iterator[None]:
         yield
 
 
-def at_rest(session: Session, *, limit_dialog: bool = False) -> tuple[Reading, Entry]:
+def only_subagents_work(reading: Reading) -> bool:
+    """Claude Code calls a session busy for as long as a sub-agent of its own is."""
+    entry = reading.session.entry
+    return bool(entry and entry.status == "busy" and reading.tail and not reading.tail.mid_turn)
+
+
+def at_rest(
+    session: Session, *, limit_dialog: bool = False, subagents: bool = False
+) -> tuple[Reading, Entry]:
     """Read again, and raise unless it is the same conversation, between turns and in no dialog."""
     for _ in clock.ticks(pulse.SETTLING):
         if not (now := roster.again(session)):
@@ -36,7 +44,7 @@ def at_rest(session: Session, *, limit_dialog: bool = False) -> tuple[Reading, E
         raise CouldNotLook(f"at {now.name}: {evidence}")
     if now.sid != session.sid:
         raise Refused(f"{now.name} has just changed conversation, to {now.sid}")
-    if state.in_turn:
+    if state.in_turn and not (subagents and only_subagents_work(reading)):
         raise Refused(f"{now.name} is mid-turn ({state}); see fleet wait {now.sid}")
     if not now.entry or now.process.suspended:
         raise Refused(f"{now.name} is waiting on a person: {evidence}")

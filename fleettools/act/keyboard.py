@@ -60,7 +60,7 @@ def shows_just(session: Session, text: str) -> bool:
     return _same(screen.read(pane_of(session)).draft or "", text)
 
 
-def submit(session: Session, text: str, *, already_typed: bool = False) -> None:
+def submit(session: Session, text: str, *, already_typed: bool = False, busy: bool = False) -> None:
     """Paste `text`, and press Enter only on seeing it, and nothing else, on the input line."""
     pane = pane_of(session) if already_typed else clear_pane(session)
     if not already_typed:
@@ -68,7 +68,7 @@ def submit(session: Session, text: str, *, already_typed: bool = False) -> None:
     for _ in clock.ticks(ECHO_TIMEOUT):
         if _shows(screen.read(pane).draft, text):
             now = roster.again(session)
-            if now and now.entry and now.entry.status in ("idle", "shell"):
+            if now and now.entry and now.entry.status in ("idle", "shell", *["busy"] * busy):
                 tmux.press(_still(now), "Enter")
                 return
             break
@@ -88,6 +88,14 @@ def escape(session: Session) -> None:
         if at_prompt and screen.read(pane).draft is not None:
             return
     raise CouldNotLook(f"the dialog of {session.name} did not close: fleet attach {session.sid}")
+
+
+def close_limit_dialog(session: Session) -> None:
+    """For a session whose transcript shows the limit. Any other dialog is left for the person."""
+    now = roster.again(session)
+    in_a_dialog = now and now.entry and now.entry.status == "waiting"
+    if in_a_dialog and screen.read(pane_of(session)).at_limit_dialog:
+        escape(session)
 
 
 def _still(session: Session) -> Pane:

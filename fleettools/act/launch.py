@@ -20,6 +20,7 @@ from fleettools.core.tmux import Pane
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
 from fleettools.observe import pulse, roster, screen, transcript
 from fleettools.observe.lines import Assistant, User
+from fleettools.records import accounts
 from fleettools.records import session as records
 from fleettools.records.session import Place, SessionRecord
 
@@ -44,6 +45,12 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     """False for a conversation that a person began by hand, which does not expire."""
     unattended: bool = False
     """Nobody's shell asked for it, so the tmux server's environment comes before ours."""
+    account: str | None = None
+    """By default, the best."""
+    inherited: dict[str, str] | None = None
+    """The environment of the process that it replaces, in place of the caller's."""
+    pane: Pane | None = None
+    """The pane of that process."""
     socket: str | None = None
     place: Place | None = None
     """Where it was, if it is to go back there."""
@@ -103,11 +110,15 @@ def _command(plan: Plan) -> list[str]:
     identity = ["--resume" if plan.resume else "--session-id", plan.sid]
     name = [f"--name={plan.name}"] if plan.name else []
     prompt = ["--", plan.prompt] if plan.prompt else []
-    return [programs.find("claude"), *identity, *name, *plan.arguments, *prompt]
+    claude = [programs.find("claude"), *identity, *name, *plan.arguments, *prompt]
+    if not accounts.added():
+        return claude
+    account = ["--account", plan.account] if plan.account else []
+    return [programs.ours("ccswitch"), "exec", *account, "--", *claude]
 
 
 def _start(plan: Plan, notes: list[str]) -> Launched:
-    env = environment.for_a_child()
+    env = environment.for_a_child(plan.inherited or os.environ)
     # A session hides its token from its shell. As with plain tmux, the server's then applies.
     hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else set()
     if plan.unattended:
@@ -123,14 +134,18 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
         path = os.path.join(private, "orders.json")
         files.replace(path, json.dumps(orders).encode())
         runner = [sys.executable, "-I", "-S", boot.__file__, path]
-        pane = tmux.new_pane(
-            runner,
-            plan.cwd,
-            env,
-            session=plan.place.session if plan.place else plan.name,
-            window=plan.place.window if plan.place else plan.name,
-            socket=plan.socket,
-            join=plan.place is not None,
+        pane = (
+            tmux.respawn(plan.pane, runner)
+            if plan.pane
+            else tmux.new_pane(
+                runner,
+                plan.cwd,
+                env,
+                session=plan.place.session if plan.place else plan.name,
+                window=plan.place.window if plan.place else plan.name,
+                socket=plan.socket,
+                join=plan.place is not None,
+            )
         )
         for _ in clock.ticks(READY_TIMEOUT, every=0.005):
             if not (running := process.find(pane.pid)):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from fleettools.act import environment, gate, keyboard, track
-from fleettools.core import clock, programs
+from fleettools.core import clock, programs, tmux
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Failure, Refused
 from fleettools.observe import roster, screen
@@ -18,12 +18,13 @@ from fleettools.records.session import Departure, Ending
 EXIT_TIMEOUT = 30.0
 
 
-def check(session: Session) -> Reading:
+def check(session: Session, *, stop_subagents: bool = False) -> Reading:
     """A fresh reading. Raises for whatever the session would lose by leaving now."""
-    reading, entry = gate.at_rest(session, limit_dialog=True)
+    reading, entry = gate.at_rest(session, limit_dialog=True, subagents=stop_subagents)
     session = reading.session
-    if reading.pulse.background:
-        raise Refused(f"leaving would stop {' and '.join(reading.pulse.background)}")
+    spared = ("a background subagent",) if stop_subagents else ()
+    if background := [work for work in reading.pulse.background if work not in spared]:
+        raise Refused(f"leaving would stop {' and '.join(background)}")
     if session.kind == "print":
         raise Refused(f"{session.name} is run by a program, which decides when it ends")
     if session.kind == "background":
@@ -44,10 +45,12 @@ def leave(
     session: Session,
     reason: Departure = Departure.SESSION_EXIT,
     last_look: Callable[[Reading], None] | None = None,
+    *,
+    stop_subagents: bool = False,
 ) -> None:
     """Returns only when the process has gone. `last_look` can still raise, to keep it."""
     with gate.alone_with(session):
-        reading = check(session)
+        reading = check(session, stop_subagents=stop_subagents)
         if last_look:
             last_look(reading)
         session, entry = reading.session, reading.session.entry
@@ -73,9 +76,22 @@ def _ask(reading: Reading, entry: Entry) -> None:
         job = entry.job_id or entry.session_id
         programs.run("claude", "stop", job, timeout=EXIT_TIMEOUT, env=environment.for_a_child())
         return
-    if reading.pulse.state is State.WALLED and entry.status == "waiting":
-        keyboard.escape(reading.session)
-    keyboard.submit(reading.session, "/exit")
+    if reading.pulse.state is State.WALLED:
+        keyboard.close_limit_dialog(reading.session)
+    keyboard.submit(reading.session, "/exit", busy=entry.status == "busy")
+    if entry.status == "busy":
+        _stop_subagents(reading.session)
+
+
+def _stop_subagents(session: Session) -> None:
+    """Claude Code asks first, and its roster goes on saying busy meanwhile."""
+    pane = keyboard.pane_of(session)
+    for _ in clock.ticks(keyboard.ECHO_TIMEOUT):
+        if not roster.again(session):
+            return
+        if screen.read(pane).at_exit_dialog:
+            tmux.press(pane, "Enter")
+            return
 
 
 def _back_out_if_asked(session: Session) -> None:

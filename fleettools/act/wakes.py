@@ -26,6 +26,10 @@ def leave(item: Item) -> list[str]:
         start_watcher()
     except CouldNotLook as error:
         notes.append(f"It is kept, but waits: {error}; run watcher-doctor")
+    else:
+        notes += [
+            f"It waits: the watcher {x}; run watcher-doctor" for x in [watcher.trouble()] if x
+        ]
     return notes
 
 

@@ -123,6 +123,28 @@ def try_lock(path: str) -> int | None:
 
 
 @contextmanager
+def folder_lock(path: str, timeout: float = 15.0, stale_after: float = 60.0) -> Iterator[None]:
+    """Claude Code's own kind of lock: a folder, which counts as abandoned once it is old."""
+    deadline = time.monotonic() + timeout
+    with trying("lock", path):
+        while True:
+            with suppress(FileExistsError):
+                os.mkdir(path)
+                break
+            with suppress(FileNotFoundError):
+                if time.time() - os.path.getmtime(path) > stale_after:
+                    os.rmdir(path)
+            if time.monotonic() > deadline:
+                raise CouldNotLook(f"Claude Code has held {path} for {timeout:g}s")
+            time.sleep(0.02)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.rmdir(path)
+
+
+@contextmanager
 def locked(path: str, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
     """Hold a kernel lock, which ends with its holder. The file stays: removing it lets two in."""
     with ExitStack() as release:

@@ -156,6 +156,15 @@ def arguments(pid: int) -> list[str]:
         raise CouldNotLook(f"cannot read the command line of process {pid}") from error
 
 
+def environment(pid: int) -> dict[str, str]:
+    import psutil
+
+    try:
+        return psutil.Process(pid).environ()
+    except psutil.Error as error:
+        raise CouldNotLook(f"cannot read the environment of process {pid}") from error
+
+
 def name(pid: int) -> str:
     import psutil
 

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 
 from fleettools.core.verdict import CouldNotLook
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # the status line imports this module
+    from typing import NoReturn
 
 _INSTALLERS = {
     "apt-get": "sudo apt-get install tmux",
@@ -68,6 +72,14 @@ def run(
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
         raise Failed(f"{name} failed: {said or f'exit {done.returncode}'}")
     return done.stdout.decode(errors="replace")
+
+
+def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    import signal
+
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(find(command[0]), list(command), env)
 
 
 def succeeds(*command: str, timeout: float = 20) -> bool:

@@ -68,6 +68,23 @@ class Cache(Table):
     cold_after: Duration = Duration("50m")
 
 
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Ccswitch(Table):
+    auto_move: bool = False
+    switch_at: Share = 0.80
+    model_switch_at: Share = 0.95
+    session_reserve: Share = 0.08
+    debounce: Duration = Duration("120s")
+    probe_every: Duration = Duration("300s")
+    subagent_hold: Duration = Duration("1h")
+    wake_stagger: Duration = Duration("10s")
+    pace_target: Share = 0.98
+    pace_no_new_work: Share = 0.95
+    pace_exclude: list[str] = []
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -79,6 +96,7 @@ TABLES: dict[str, type[Table]] = {
     "alerts": Alerts,
     "keep_alive": KeepAlive,
     "cache": Cache,
+    "ccswitch": Ccswitch,
     "schedule": Schedule,
 }
 

@@ -126,6 +126,20 @@ def new_pane(
     return _parse(_run(socket, *create, "--", *command, ";", *keep, *mark, cwd=cwd, env=env))[0]
 
 
+def keep_when_dead(pane: Pane, keep: bool) -> None:
+    _run(
+        pane.socket, "set-option", "-p", "-t", pane.id, "remain-on-exit", "on" if keep else "failed"
+    )
+
+
+def respawn(pane: Pane, command: Sequence[str]) -> Pane:
+    """Run `command` in place of whatever the pane has."""
+    again = ["respawn-pane", "-k", "-t", pane.id, "--", *command]
+    keep = ["set-option", "-p", "-t", pane.id, "remain-on-exit", "failed"]
+    show = ["display-message", "-p", "-t", pane.id, _FORMAT]
+    return _parse(_run(pane.socket, *again, ";", *keep, ";", *show))[0]
+
+
 def _literal(name: str) -> str:
     """tmux expands formats in a name, and takes a last `;` for the end of the command."""
     return re.sub(";$", r"\\;", name.replace("#", "##"))

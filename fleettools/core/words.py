@@ -24,7 +24,8 @@ def duration(seconds: float) -> str:
 
 
 def moment(epoch: float) -> str:
-    return time.strftime("%a %H:%M", time.localtime(epoch))
+    near = abs(epoch - time.time()) < 6 * 86400
+    return time.strftime("%a %H:%M" if near else "%Y-%m-%d %H:%M", time.localtime(epoch))
 
 
 def size(byte_count: float) -> str:

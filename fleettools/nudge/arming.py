@@ -19,8 +19,8 @@ def check(session: Session) -> None:
 
 def wake_for(session: Session, text: str, when: When) -> Wake:
     record, own = track.record_of(session), caller.session()
-    by_itself = own is not None and own.process.pid == session.process.pid
-    return Wake(
+    by_itself = is_caller(session)
+    wake = Wake(
         thread=record.thread,
         key={Work: post.STANDING, Compact: post.COMPACT}.get(type(when), ""),
         sid=record.sid,
@@ -29,6 +29,21 @@ def wake_for(session: Session, text: str, when: When) -> Wake:
         when=when,
         armed_by=track.record_of(own).thread if own and own.kind != "print" else None,
     )
+    if isinstance(when, Work) and (earlier := standing(session)) and isinstance(earlier.when, Work):
+        when.queue = when.queue or earlier.when.queue
+        if by_itself:  # or one that re-arms on every wake would be woken for ever
+            when.told, when.telling = earlier.when.told, earlier.when.telling
+            wake.attempt = earlier.attempt
+        elif own and earlier.armed_by != wake.armed_by:
+            if text != earlier.text:
+                raise Refused(f"{session.name} has a standing wake that is not yours to replace")
+            wake.armed_by = earlier.armed_by
+    return wake
+
+
+def is_caller(session: Session) -> bool:
+    own = caller.session()
+    return own is not None and own.process.pid == session.process.pid
 
 
 def standing(session: Session) -> Wake | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from contextlib import suppress
 from datetime import date, datetime, timedelta
@@ -10,16 +11,18 @@ from typing import Any
 
 import click
 
-from fleettools.act import wakes
-from fleettools.core import given, process, words
+from fleettools.act import environment, wakes
+from fleettools.core import given, process, programs, words
 from fleettools.core.command import TakesText, command, dry_run, seconds
 from fleettools.core.process import Identity
 from fleettools.core.verdict import Answer, WrongUsage
 from fleettools.nudge import arming, listing
 from fleettools.observe import address, arguments, owed, work
+from fleettools.observe.roster import Session
 from fleettools.records.post import Cmd, File, Pid, Stale, Time, When, Work
 
 MOST_BYTES = 100_000
+FURTHEST = 366 * 86400
 
 
 @command(example='nudge --pid "$!" "The build has ended; read its log"', cls=TakesText)
@@ -62,15 +65,15 @@ def nudge(
         return listing.stop(sid, mail=mail, dry_run=dry_run) if stop else listing.show(sid)
     text, when = given.text(text, "the text", MOST_BYTES), _condition(chosen)
     arming.check(session := address.live_or_own(sid))
+    if isinstance(when, Cmd):
+        _check_command(when.line, session)
     if dry_run:
         return Answer(words.one_line(f"OK would arm {session.name}"), **session.facts())
-    notes = []
-    if isinstance(when, Work):
-        if (earlier := arming.standing(session)) and isinstance(earlier.when, Work):
-            when.queue = earlier.when.queue
-        if not when.queue and not work.of(session.record, None):
-            notes.append("It has no active task and no queue, so nothing will fire until it has.")
-    wake = arming.wake_for(session, text, when)
+    notes, wake = [], arming.wake_for(session, text, when)
+    if isinstance(when, Work) and not when.queue and not work.of(session.record, None):
+        notes.append("It has no active task and no queue, so nothing will fire until it has.")
+    if isinstance(when, Pid) and not when.process.alive():
+        notes.append(f"No process has the pid {when.process.pid}, so the wake is due at once.")
     notes += wakes.leave(wake)
     said = words.one_line(f"OK {session.name} will be woken {owed.condition(wake)}")
     return Answer(said, notes=notes, **session.facts(), key=wake.key)
@@ -79,6 +82,8 @@ def nudge(
 def _condition(chosen: dict[str, Any]) -> When:
     if "" in chosen.values():
         raise WrongUsage("a condition cannot be empty")
+    if max(chosen.get("in_", 0), chosen.get("for_", 0)) > FURTHEST:
+        raise WrongUsage("a wake can be a year away at most")
     match chosen:
         case {"stale": folder, "for_": quiet} if len(chosen) == 2:
             return Stale(folder, quiet)
@@ -100,6 +105,18 @@ def _condition(chosen: dict[str, Any]) -> When:
     return Work()
 
 
+def _check_command(line: str, session: Session) -> None:
+    """One that can never succeed would be a silent stall."""
+    try:
+        programs.run("/bin/sh", "-n", "-c", line, timeout=10)
+    except programs.Failed as error:
+        raise WrongUsage(f"--cmd is not a command: {error}") from error
+    its_own = environment.for_a_child(process.environment(session.process.pid))
+    for name in set(re.findall(r"\$\{?(\w+)", line)) - {"PATH", "PWD"}:
+        if name in os.environ and name not in its_own:
+            raise WrongUsage(f"--cmd gets the session's environment, which has no ${name}")
+
+
 def moment(written: str, now: datetime) -> float:
     """A time of day is the next such time. With no zone, a time is local."""
     for shape in ("%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"):
@@ -109,8 +126,10 @@ def moment(written: str, now: datetime) -> float:
             return min(x for day in days if (x := datetime.combine(day, clock)) > now).timestamp()
     try:
         at = datetime.fromisoformat(written.strip()).timestamp()
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise WrongUsage(f"{written!r} is not a time such as 14:30 or 2030-05-01T09:00") from error
     if at < now.timestamp() - 60:
         raise WrongUsage(f"{written} has passed")
+    if at > now.timestamp() + FURTHEST:
+        raise WrongUsage("a wake can be a year away at most")
     return at

@@ -13,6 +13,8 @@ from fleettools.observe.roster import Session
 from fleettools.records.attempt import Attempt
 from fleettools.records.post import Compact, Entry, Wake
 
+KEEP = "Keep what is needed to carry on with the open work."
+"""After a bare /compact, Claude Code shows a hint that cannot be told from typed text."""
 MOST_TRIES = 2
 SHOWS_WITHIN = 10.0
 """Seconds after which an idle session that shows no trace of the command never got it."""
@@ -36,7 +38,7 @@ def advance(entry: Entry[Wake], compact: Compact, session: Session) -> str | Non
     """Type it if need be. Returns the outcome once there is one."""
     if compact.typed and (found := _outcome(compact.typed)):
         return found
-    line, _ = keyboard.as_text(f"/compact {compact.keep}".strip(), session.cwd)
+    line, _ = keyboard.as_text(f"/compact {compact.keep or KEEP}", session.cwd)
     with gate.alone_with(session):
         since = gate.at_rest(session)[1].status_since
         if compact.typed and time.time() - max(since, compact.typed.at) < SHOWS_WITHIN:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import select
-import signal
 import subprocess
 import threading
 import time
@@ -12,11 +11,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from fleettools.core import clock, words
+from fleettools.act import environment
+from fleettools.core import clock, process, words
+from fleettools.core.log import log
+from fleettools.core.verdict import CouldNotLook
 from fleettools.records.post import Cmd, File, Pid, Stale, Time, Wake
 
 CMD_TIMEOUT = 600.0
 CANNOT_RUN = (126, 127)
+# When its input closes, as it does if the watcher dies, it ends its whole process group.
+_ON_A_LEASH = 'exec 3<&0; { read _ <&3; kill -KILL 0; } & /bin/sh -c "$1" </dev/null 3<&-'
 UNSEEN_EVERY = 120.0
 """A network file system, or a link to elsewhere, sends no event."""
 
@@ -38,7 +42,7 @@ class Conditions:
         self._ran: dict[tuple[str, float], tuple[float, int]] = {}
         self._quiet_since: dict[tuple[str, float], float] = {}
 
-    def check(self, wake: Wake, now: float) -> Status:
+    def check(self, wake: Wake, now: float, session_pid: int | None) -> Status:
         match wake.when:
             case File(path):
                 if os.path.exists(path):
@@ -46,15 +50,15 @@ class Conditions:
                 return Status(again_at=now + UNSEEN_EVERY, folder=nearest_folder(path))
             case Time(at):
                 return Status("the time has come") if now >= at else Status(again_at=at)
-            case Pid(process):
-                if not process.alive():
-                    return Status(f"process {process.pid} has ended")
-                self._in_a_thread(wake, lambda: _await_exit(wake, process.pid, process.alive))
+            case Pid(awaited):
+                if not awaited.alive():
+                    return Status(f"process {awaited.pid} has ended")
+                self._in_a_thread(wake, lambda: _await_exit(wake, awaited.pid, awaited.alive))
                 return Status()
             case Stale() as stale:
                 return self._stale(wake, stale, now)
             case Cmd() as cmd:
-                return self._cmd(wake, cmd, now)
+                return self._cmd(wake, cmd, now, session_pid)
         raise AssertionError(f"{wake.when} is no simple condition")
 
     def forget_results(self) -> None:
@@ -70,7 +74,7 @@ class Conditions:
             return Status(again_at=since + stale.seconds)
         return Status(f"nothing under {stale.folder} has changed for {words.duration(now - since)}")
 
-    def _cmd(self, wake: Wake, cmd: Cmd, now: float) -> Status:
+    def _cmd(self, wake: Wake, cmd: Cmd, now: float, session_pid: int | None) -> Status:
         ended_at, code = self._ran.get(_key(wake), (0, 1))
         if code == 0:
             return Status("its command succeeded")
@@ -80,8 +84,9 @@ class Conditions:
             return Status(again_at=again_at)
 
         def run() -> None:
-            code = _run(wake, cmd)
-            self._ran[_key(wake)] = (time.time(), code)
+            if (ended := _run(wake, cmd, session_pid)) != code or not ended_at:
+                log("nudge", f"the command of wakes/{wake.key} for {wake.sid} exited {ended}")
+            self._ran[_key(wake)] = (time.time(), ended)
 
         self._in_a_thread(wake, run)
         return Status()
@@ -133,24 +138,27 @@ def _await_exit(wake: Wake, pid: int, alive: Callable[[], bool]) -> None:
         os.close(handle)
 
 
-def _run(wake: Wake, cmd: Cmd) -> int:
+def _run(wake: Wake, cmd: Cmd, session_pid: int | None) -> int:
     """It is ended, with its children, at its time limit and when its wake is stopped."""
+    env = dict(os.environ)
+    with suppress(CouldNotLook):
+        env = environment.for_a_child(process.environment(session_pid)) if session_pid else env
     try:
         child = subprocess.Popen(
-            ["/bin/sh", "-c", cmd.line],
+            ["/bin/sh", "-c", _ON_A_LEASH, "nudge", cmd.line],
             cwd=cmd.cwd,
-            env=os.environ | {"PATH": cmd.search_path},
-            stdin=subprocess.DEVNULL,
+            env=env | {"PATH": cmd.search_path},
+            stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
     except (FileNotFoundError, PermissionError):
         return CANNOT_RUN[0]
-    for _ in clock.ticks(CMD_TIMEOUT, every=0):
-        with suppress(subprocess.TimeoutExpired):
-            return child.wait(1)
-        if not os.path.exists(wake.path):
-            break
-    os.killpg(child.pid, signal.SIGKILL)
-    return child.wait()
+    with child:
+        for _ in clock.ticks(CMD_TIMEOUT, every=0):
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(1)
+            if not os.path.exists(wake.path):
+                break
+    return child.returncode

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from fleettools.act import admit, resume, speak
+from fleettools.act import admit, keyboard, resume, speak
 from fleettools.core import alerts, clock, freeze, store
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Failure
-from fleettools.nudge import compaction, ladder
+from fleettools.nudge import compaction, ladder, limits
 from fleettools.nudge.conditions import Conditions, nearest_folder
 from fleettools.observe import pulse, roster, transcript, warmth, work
 from fleettools.observe.pulse import Reading, State
@@ -26,7 +26,19 @@ from fleettools.records import post
 from fleettools.records import session as records
 from fleettools.records import task as tasks
 from fleettools.records.markers import STOOD_DOWN
-from fleettools.records.post import Compact, Entry, Item, Ladder, Letter, Wake, Work
+from fleettools.records.post import (
+    Compact,
+    Entry,
+    File,
+    Item,
+    Ladder,
+    Letter,
+    Pid,
+    Time,
+    Unstuck,
+    Wake,
+    Work,
+)
 from fleettools.records.session import Departure, SessionRecord
 
 SOURCE = "post for "
@@ -86,6 +98,9 @@ class Desk:
         reading = pulse.read(session)
         if reading.pulse.state is State.UNKNOWN:
             raise CouldNotLook(reading.pulse.evidence)
+        if unstuck := next((e for e in armed if isinstance(e.item.when, Unstuck)), None):
+            self._attempt("a wake", partial(self._offer_unstuck, unstuck, reading), session.label)
+            return True
         if reading.pulse.state in (State.WORKING, State.STALLED, State.WAITING):
             self._conditions.forget_results()
             if not session.entry or session.entry.status not in ("busy", "waiting"):
@@ -104,6 +119,7 @@ class Desk:
         """Whether it has had its turn, so that nothing else is to be offered now."""
         wake = entry.item
         if reading.pulse.state is State.WALLED:
+            self._soon(limits.confirm_reset(reading))
             return False
         if isinstance(wake.when, Work):
             return self._offer_work(entry, wake.when, reading)
@@ -115,8 +131,24 @@ class Desk:
             met = f"You were to be woken, and {met}."
         return bool(met) and self._wake(entry, reading, f"{met}\n{wake.text}")
 
+    def _offer_unstuck(self, entry: Entry[Wake], reading: Reading) -> bool:
+        """The one wake that goes to a walled session, and only for the wall that it names."""
+        when, error = entry.item.when, reading.tail and reading.tail.error
+        assert isinstance(when, Unstuck)
+        if not error or error.at != when.error_at:
+            entry.finish()
+            self._soon(0)
+        elif time.time() < when.not_before:
+            self._soon(when.not_before - time.time())
+        elif reading.pulse.state.in_turn:
+            self._soon(1)
+        else:
+            keyboard.close_limit_dialog(reading.session)
+            self._wake(entry, reading, entry.item.text)
+        return True
+
     def _met(self, wake: Wake) -> str | None:
-        status = self._conditions.check(wake, time.time())
+        status = self._conditions.check(wake, time.time(), self.pid)
         self.again_at = min(self.again_at, status.again_at)
         self._folders |= {status.folder} if status.folder else set()
         return status.met
@@ -130,13 +162,10 @@ class Desk:
         ):
             why = "it is at a usage limit" if found.walled else found.reason
             return self._drop(entry, reading.session.label, why)
-        if reading.pulse.state is State.WALLED:
-            # Every message would meet the same limit, and none would get its own turn.
-            limit = reading.tail and reading.tail.error and reading.tail.error.quota_limits
-            resets_at = (limit.resets_at if limit else None) or (reading.pulse.since or now) + 1800
-            if now < resets_at + 1 or now < (reading.pulse.since or 0) + 60:
-                self._soon(max(resets_at + 1 - now, 5))
-                return False
+        # Every message would meet the same limit, and none would get its own turn.
+        if reading.pulse.state is State.WALLED and now < (ends := limits.expected_end(reading)):
+            self._soon(ends - now)
+            return False
         speak.deliver(reading.session, letter.text, letter.sender, entry, wake=letter.wake)
         return self._delivered(entry)
 
@@ -159,6 +188,9 @@ class Desk:
             return False
         if blocked := work.all_for_busy_sessions(found.queued, session.sid):
             self._soon(clock.backoff(now - when.told.since))
+            if not when.told.blocked:
+                when.told = msgspec.structs.replace(when.told, blocked=True)
+                entry.keep()
         if found.fingerprint == when.told.work and now - when.told.since >= ladder.RETIRE_AFTER:
             return self._retire(entry, session)
         if not (telling := ladder.climb(when.told, found.fingerprint, blocked, now)):
@@ -210,13 +242,20 @@ class Desk:
         if letter and letter.item.if_warm:
             self._drop(letter, letter.item.sid, "it is not running")
         elif record and record.ending and record.ending.reason is Departure.EXPIRED:
-            simple = (e.item for e in armed if not isinstance(e.item.when, Work | Compact))
+            simple = (
+                e.item for e in armed if not isinstance(e.item.when, Work | Compact | Unstuck)
+            )
             if letter or any(map(self._met, simple)):
                 self._attempt("its post", partial(self._resume, record), record.task or record.sid)
         elif letter:
             sid = record.sid if record else letter.item.sid
             text = f"Mail for {sid} is kept, but it is not running; run session-resume {sid}"
             self._troubles.append(Finding("mail", alerts.line(text)))
+        elif record and record.ending and not record.ending.reason.unexplained:
+            if any(self._met(e.item) for e in armed if isinstance(e.item.when, File | Pid | Time)):
+                text = f"A wake for {record.sid} is due, but it is not running"
+                line = alerts.line(f"{text}; run session-resume or nudge --stop --sid on it")
+                self._troubles.append(Finding("a wake", line))
         elif not record:  # it can never be resumed
             for entry in armed:
                 entry.finish()

@@ -15,7 +15,8 @@ from fleettools.core.verdict import Answer, CouldNotLook, Refused
 from fleettools.nudge import arming, gate
 from fleettools.nudge.gate import Marker
 from fleettools.observe import address, arguments, caller, work
-from fleettools.records.post import Work
+from fleettools.observe.roster import Session
+from fleettools.records.post import Wake, Work
 
 TEXT = "Deal with the next file in the queue, and remove it."
 
@@ -39,12 +40,19 @@ def arm(queue: str, sid: str | None, dry_run: bool) -> Answer:
         return Answer(words.one_line(f"OK would gate {session.name}"), **session.facts())
     earlier = arming.standing(session)
     wake = arming.wake_for(session, earlier.text if earlier else TEXT, Work(queue))
-    gate.arm(Marker(wake.thread, wake.sid, queue, time.time()), queued)
+    # A session that arms its own gate again does not start its limits again.
+    if not (os.path.exists(gate.marker_path(wake.thread)) and _is_same(earlier, queue, session)):
+        gate.arm(Marker(wake.thread, wake.sid, queue, time.time()), queued)
     notes = wakes.leave(wake)
     log("drive-gate", f"armed for {wake.sid} on {queue}")
     marker = gate.marker_path(wake.thread)
     said = f"OK {session.name} is gated on {words.count(len(queued), 'file')} by {marker}"
     return Answer(words.one_line(said), notes=notes, **session.facts(), marker=marker)
+
+
+def _is_same(earlier: Wake | None, queue: str, session: Session) -> bool:
+    same = earlier and isinstance(earlier.when, Work) and earlier.when.queue == queue
+    return bool(same) and arming.is_caller(session)
 
 
 @command(example="drive-gate release --sid fix-login")

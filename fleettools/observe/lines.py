@@ -52,6 +52,7 @@ class Origin(msgspec.Struct):
 
 class Quota(msgspec.Struct, rename="camel"):
     resets_at: float | None = None
+    rate_limit_type: str | None = None
 
 
 class Compaction(msgspec.Struct, rename="camel"):

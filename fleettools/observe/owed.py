@@ -5,7 +5,18 @@ from __future__ import annotations
 from fleettools.core import store, words
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records import post
-from fleettools.records.post import Cmd, Compact, File, Letter, Pid, Stale, Time, Wake, Work
+from fleettools.records.post import (
+    Cmd,
+    Compact,
+    File,
+    Letter,
+    Pid,
+    Stale,
+    Time,
+    Unstuck,
+    Wake,
+    Work,
+)
 
 
 def condition(wake: Wake) -> str:
@@ -22,6 +33,8 @@ def condition(wake: Wake) -> str:
             return f"when nothing under {folder} has changed for {words.duration(seconds)}"
         case Compact():
             return "after a compact"
+        case Unstuck():
+            return "now that its account has room"
         case Work():
             return "while it has open work"
 

@@ -93,6 +93,8 @@ def classify(session: Session, tail: Tail, silent_since: float, now: float, limi
             silence = words.duration(now - silent_since)
             return Pulse(State.STALLED, silent_since, f"busy, but silent for {silence}", work)
         return Pulse(State.WORKING, since, "in a turn, or a sub-agent of its own is", work)
+    if entry.status is None and now - since < STARTING:
+        return Pulse(State.WORKING, since, "it is starting")
     if entry.status not in ("idle", "shell", "waiting"):
         return Pulse(State.UNKNOWN, since, f"Claude Code gives its status as {entry.status!r}")
 

@@ -25,6 +25,7 @@ class Tail(msgspec.Struct):
     heard_at: float | None = None
     answered_at: float | None = None
     """When the model last answered, which is when the prompt cache was last used."""
+    model: str | None = None
     mid_turn: bool = False
     said: str = ""
     """The last block of text in the newest assistant message."""
@@ -95,7 +96,7 @@ def tail(path: str | None) -> Tail:
                 found.said = found.said or line.message.text.strip()
             if line.from_model and line.message.usage and not context_known:
                 found.context, context_known = line.message.usage.context, True
-                found.answered_at = line.at
+                found.answered_at, found.model = line.at, line.message.model
             if found.said and context_known:
                 break
     return found

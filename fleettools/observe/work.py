@@ -24,7 +24,7 @@ class OpenWork(msgspec.Struct, frozen=True):
     def fingerprint(self) -> str:
         from hashlib import sha256
 
-        facts = (self.task and (self.task.slug, self.task.updated_at), self.queued)
+        facts = (self.task and self.task.slug, self.queued)
         return sha256(ascii(facts).encode()).hexdigest()[:16]
 
     def __str__(self) -> str:
@@ -35,12 +35,13 @@ class OpenWork(msgspec.Struct, frozen=True):
 def of(record: SessionRecord | None, queue: str | None) -> OpenWork:
     task = tasks.of_session(record)
     active = task if task and task.state is TaskState.ACTIVE else None
-    # A queue's folder may be cleared away with its last file.
-    return OpenWork(active, queue, queued(queue) if queue and os.path.lexists(queue) else [])
+    return OpenWork(active, queue, queued(queue) if queue else [])
 
 
 def queued(queue: str) -> list[str]:
     """Its files. Hidden ones and folders, such as one for finished items, are no work."""
+    if not os.path.lexists(queue):  # cleared away with its last file
+        return []
     with files.trying("list the queue", queue), os.scandir(queue) as entries:
         return sorted(e.name for e in entries if not e.name.startswith(".") and not e.is_dir())
 

@@ -25,3 +25,9 @@ UNEXPLAINED = Markers("sessions", "unexplained")
 """UUIDs that ended without meaning to, while it may be that their machine or tmux did."""
 STOOD_DOWN = Markers("nudge", "stood-down")
 """Threads whose standing wake was stopped or retired on purpose, and so is not lost."""
+HELD = Markers("ccswitch", "held")
+"""Threads that stay on their account."""
+TURNS_ENDED = Markers("ccswitch", "turns-ended")
+"""Pids whose turn has just ended, which their transcript and roster file may not show yet."""
+ASKED_TO_MOVE = Markers("ccswitch", "asked")
+"""Threads that are to be restarted on another account once their turn has ended."""

@@ -20,6 +20,7 @@ from fleettools.records.attempt import Attempt
 
 STANDING = "standing"
 COMPACT = "compact"
+UNSTUCK = "unstuck"
 """Keys of which a session has one at most."""
 
 
@@ -81,6 +82,13 @@ class Compact(Condition):
     tries: int = 0
 
 
+class Unstuck(Condition):
+    """Its turn ended at a limit or a failed login, and that no longer stands in its way."""
+
+    error_at: float
+    not_before: float = 0
+
+
 class Ladder(msgspec.Struct, frozen=True):
     """How often a session has been told of the same open work."""
 
@@ -88,7 +96,9 @@ class Ladder(msgspec.Struct, frozen=True):
     since: float = 0
     rung: int = 0
     blocked: bool = False
-    """Its queue was all for busy sessions then."""
+    """Its queue has since been seen to be all for busy sessions."""
+    freed: int = 0
+    """How often it has been told because one of them became free."""
 
 
 class Work(Condition):
@@ -100,7 +110,7 @@ class Work(Condition):
     """What `told` becomes once the attempt is seen to have arrived."""
 
 
-When = File | Cmd | Pid | Time | Stale | Compact | Work
+When = File | Cmd | Pid | Time | Stale | Compact | Unstuck | Work
 
 
 class Wake(Item, kw_only=True):

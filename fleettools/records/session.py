@@ -29,6 +29,7 @@ class Departure(StrEnum):
     EXITED = "exited"
     SESSION_EXIT = "left through session-exit"
     EXPIRED = "expired"
+    MOVED = "restarted on another account"
     CLOSED = "its tmux pane was closed"
     SWITCHED = "switched to another conversation"
     SIGNALLED = "lost its terminal or was told to stop"

@@ -1,9 +1,16 @@
 """What Claude Code last passed to each session's status line. Writing imports nothing heavy."""
 
+from __future__ import annotations
+
 import json
 import time
+from contextlib import suppress
 
 from fleettools.core import files, paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 KEEP = 7 * 86400
 
@@ -12,8 +19,16 @@ def path(sid: str) -> str:
     return paths.jobs("statusline", f"{sid}.json")
 
 
-def save(sid: str, payload: object) -> None:
-    record = {"format": 1, "at": time.time(), "payload": payload}
+def load(sid: str) -> dict[str, Any]:
+    """Empty if there is none that can be read."""
+    with suppress(ValueError):
+        return dict(json.loads(files.read(path(sid)) or b"{}"))
+    return {}
+
+
+def save(sid: str, payload: object, metered: object) -> None:
+    """`metered` says whose usage the payload was last taken to show."""
+    record = {"format": 1, "at": time.time(), "payload": payload, "metered": metered}
     files.replace(path(sid), json.dumps(record).encode(), durable=False)
 
 

@@ -6,16 +6,18 @@ import json
 import os
 import time
 import uuid
+from contextlib import suppress
 
 import click
 
-from fleettools.act import launch, leave
-from fleettools.core import clock, paths, store
+from fleettools.act import launch, leave, speak, track
+from fleettools.core import clock, paths, programs, store
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
-from fleettools.observe import address, transcript
+from fleettools.observe import address, binding, transcript
 from fleettools.observe.lines import User
+from fleettools.records import accounts
 from fleettools.records import session as records
 from fleettools.sessions import wait
 
@@ -23,6 +25,7 @@ TURN_TIMEOUT = 120
 CUE = "This is an automatic check of your shell tool."
 VARIABLE = "FLEET_E2E_NONCE"
 COMMAND = f"printenv {VARIABLE}"
+PROMPT = f"{CUE} Run exactly `{COMMAND}`, then say what it printed."
 
 
 class Pass(store.Record):
@@ -34,8 +37,12 @@ class Pass(store.Record):
 
 @command(example="fleet-e2e --offline")
 @click.option("--offline", is_flag=True, help="Use the sandbox: no account, no quota.")
+@click.option(
+    "--switch", "drill", flag_value="switch", help="Then move it, and prove another turn."
+)
+@click.option("--walled", "drill", flag_value="walled", help="The same, as if it were at a limit.")
 @dry_run
-def fleet_e2e(offline: bool, dry_run: bool) -> Answer:
+def fleet_e2e(offline: bool, drill: str | None, dry_run: bool) -> Answer:
     """Prove that a real turn works, in a throwaway session.
 
     The session must read a nonce with its shell tool. Without --offline it spends one small turn of
@@ -46,8 +53,9 @@ def fleet_e2e(offline: bool, dry_run: bool) -> Answer:
         return Answer(f"OK would run one turn in {where}", offline=offline)
     progress("Running one turn in a throwaway session")
     began, mode = time.monotonic(), "offline" if offline else "online"
+    mode += f"-{drill}" if drill else ""
     try:
-        sid = _in_sandbox() if offline else _one_turn()
+        sid = _in_sandbox(drill) if offline else _turns(drill)
     except Failure as failure:
         log("fleet-e2e", f"FAIL {mode}: {failure.headline}")
         raise
@@ -58,8 +66,10 @@ def fleet_e2e(offline: bool, dry_run: bool) -> Answer:
     return Answer(text, sid=sid, seconds=passed.seconds, offline=offline)
 
 
-def _one_turn() -> str:
+def _turns(drill: str | None) -> str:
     """The nonce is in no prompt, so only a command that really ran can produce it."""
+    if drill and not accounts.added():
+        raise Refused("there is no account to move to; add one with: ccswitch login NAME")
     nonce, sid = uuid.uuid4().hex, str(uuid.uuid4())
     plan = launch.Plan(
         sid=sid,
@@ -69,29 +79,66 @@ def _one_turn() -> str:
             *("--model", "haiku", "--tools", "Bash", "--strict-mcp-config"),
             *("--allowedTools", f"Bash({COMMAND})"),
         ],
-        prompt=f"{CUE} Run exactly `{COMMAND}`, then say what it printed.",
+        prompt=PROMPT,
         variables={VARIABLE: nonce},
     )
-    record = launch.launch(plan).record
-    session = address.live(sid)
-    if not any(wait.rested(session) for _ in clock.ticks(TURN_TIMEOUT, wait.EVERY)):
-        raise CouldNotLook(f"the turn took over {TURN_TIMEOUT}s; see fleet attach {sid}")
-    leave.leave(session)
-    records.forget(record)
-    prompts = [x for x in transcript.Follower(sid, plan.cwd, 0).lines() if isinstance(x, User)]
-    if not any(nonce.encode() in result for line in prompts for result in line.tool_results):
-        raise Refused(f"no result of the shell tool held the nonce; see fleet last {sid}")
+    launch.launch(plan)
+    try:
+        _check_turn(transcript.Follower(sid, plan.cwd, 0), sid, nonce)
+        if drill:
+            _move(sid, drill)
+            _check_turn(speak.send(address.live(sid), PROMPT, "fleet-e2e").follower, sid, nonce)
+    except Failure:
+        with suppress(Failure):  # one that cannot leave is in fleet status, to be looked at
+            _end(sid)
+        raise
+    _end(sid)
     return sid
 
 
-def _in_sandbox() -> str:
+def _end(sid: str) -> None:
+    record = track.record_of(session := address.live(sid))
+    leave.leave(session)
+    records.forget(record)
+
+
+def _check_turn(follower: transcript.Follower, sid: str, nonce: str) -> None:
+    session = address.live(sid)
+    if not any(wait.rested(session) for _ in clock.ticks(TURN_TIMEOUT, wait.EVERY)):
+        raise CouldNotLook(f"the turn took over {TURN_TIMEOUT}s; see fleet attach {sid}")
+    prompts = (line for line in follower.lines() if isinstance(line, User))
+    if not any(nonce.encode() in result for line in prompts for result in line.tool_results):
+        raise Refused(f"no result of the shell tool held the nonce; see fleet last {sid}")
+
+
+def _move(sid: str, drill: str) -> None:
+    before = binding.of(address.live(sid).process).account
+    run = (programs.ours("ccswitch"), f"{drill}-drill", "--sid", sid, "--json")
+    result = json.loads(programs.run(*run, timeout=TURN_TIMEOUT, fine=(0, 1, 2)))
+    _raise_unless_ok(result, "the drill")
+    if binding.of(address.live(sid).process).account == before:
+        raise Refused(f"the drill passed, but the session is still on {before}")
+
+
+def _in_sandbox(drill: str | None) -> str:
     from fleettools.rehearsal.sandbox import Sandbox
     from fleettools.rehearsal.stand_in import Reply, shell
 
     with Sandbox() as box:
         box.api.script(CUE, shell(COMMAND), lambda request: Reply(request.news))
-        result = json.loads(box.run("fleet-e2e", "--json").stdout)
+        for name in ("one", "two") if drill else ():
+            box.run("ccswitch", "mint", name, "--stdin", stdin=box.subscription(name).token)
+            box.run("ccswitch", "preflight", name)
+        result = json.loads(
+            box.run("fleet-e2e", "--json", *([f"--{drill}"] if drill else [])).stdout
+        )
+        _raise_unless_ok(result, "in the sandbox")
+        if drill and len({request.account for request in box.api.requests()}) != 2:
+            raise Refused("in the sandbox: both turns carried the same token")
+    return str(result["sid"])
+
+
+def _raise_unless_ok(result: dict[str, str], where: str) -> None:
     if result["verdict"] != "ok":
         failure = Refused if result["verdict"] == "refused" else CouldNotLook
-        raise failure(f"in the sandbox: {result['reason']}")
-    return str(result["sid"])
+        raise failure(f"{where}: {result['reason']}")

@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import tempfile
 import time
@@ -19,11 +20,13 @@ from fleettools.cli import TOOLS
 from fleettools.core import programs
 from fleettools.core.verdict import CouldNotLook
 from fleettools.rehearsal.stand_in import StandIn
+from fleettools.rehearsal.subscriptions import Subscription
 
 if TYPE_CHECKING:
     import libtmux
 
 TOKEN = "fake-token-for-rehearsals"
+SIGN_IN_HOSTS = ("api.anthropic.com", "platform.claude.com")
 
 
 def bundled_claude() -> Path:
@@ -86,6 +89,21 @@ class Sandbox:
         state = json.loads((self.home / ".claude.json").read_text())
         projects = state.get("projects", {}) | {str(folder): {"hasTrustDialogAccepted": True}}
         _merge(self.home / ".claude.json", {"projects": projects})
+
+    def subscription(self, name: str, **used: float) -> Subscription:
+        """One that the stand-in meters. From the first, no token is in the environment."""
+        if not self.api.tls:
+            import trustme
+
+            # Only this sandbox's Claude Code trusts the authority, and it ends with the sandbox.
+            authority, self.api.tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            authority.issue_cert(*SIGN_IN_HOSTS).configure_cert(self.api.tls)
+            authority.cert_pem.write_to_path(str(self.root / "authority.pem"))
+            self.env |= {"NODE_EXTRA_CA_CERTS": str(self.root / "authority.pem"), "BROWSER": "true"}
+            del self.env["CLAUDE_CODE_OAUTH_TOKEN"]
+        self.api.subscriptions[name] = made = Subscription(name)
+        made.used |= used
+        return made
 
     def settings(self, **values: object) -> None:
         _merge(self.config / "settings.json", values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import ssl
 import threading
 import time
 import uuid
@@ -12,6 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal
+
+from fleettools.rehearsal.subscriptions import Subscription, limit_headers
 
 Json = dict[str, Any]
 
@@ -57,6 +60,8 @@ def shell(command: str, *, background: bool = False) -> ToolCall:
 class Request:
     sid: str
     body: Json
+    account: str | None = None
+    """The subscription whose token it carried."""
 
     @property
     def news(self) -> str:
@@ -94,11 +99,14 @@ def _texts(content: Any) -> Iterator[str]:
 
 
 class StandIn(ThreadingHTTPServer):
-    """Answers "ok" unless a script says otherwise. As a proxy it refuses everything."""
+    """Answers "ok" unless a script says otherwise. As a proxy it passes nothing on."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.subscriptions: dict[str, Subscription] = {}
+        self.tls: ssl.SSLContext | None = None
+        """With this it also answers as Anthropic's own hosts, for sign-in and usage."""
         self._requests: list[Request] = []
         self._scripts: dict[str, tuple[Scripted, ...]] = {}
         self._playing: dict[str, deque[Scripted]] = {}
@@ -135,11 +143,35 @@ class _Handler(BaseHTTPRequestHandler):
     server: StandIn
 
     def handle(self) -> None:
-        with suppress(ConnectionError):  # sessions get interrupted and killed mid-request
+        with suppress(
+            ConnectionError, ssl.SSLError
+        ):  # sessions get interrupted and killed mid-request
             super().handle()
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+    @property
+    def _subscription(self) -> Subscription | None:
+        token = self.headers.get("authorization", "").removeprefix("Bearer ")
+        return next((s for s in self.server.subscriptions.values() if s.token == token), None)
+
+    def do_CONNECT(self) -> None:
+        if not self.server.tls:
+            self.send_error(403)
+            return
+        self.send_response(200)
+        self.end_headers()
+        with self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
+            _Handler(inner, self.client_address, self.server)
+
+    def do_GET(self) -> None:
+        if (account := self._subscription) and account.revoked:
+            self._fail(401, "authentication_error", {})
+        elif account and (answer := account.answer(self.path.partition("?")[0])):
+            self._send(200, json.dumps(answer))
+        else:
+            self.send_error(404)
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
@@ -147,14 +179,27 @@ class _Handler(BaseHTTPRequestHandler):
         if route == "/v1/messages/count_tokens":
             self._send(200, json.dumps({"input_tokens": len(body) // 4}))
         elif route == "/v1/messages":
-            self._play(Request(self.headers.get("x-claude-code-session-id", ""), json.loads(body)))
+            sid, account = self.headers.get("x-claude-code-session-id", ""), self._subscription
+            self._play(Request(sid, json.loads(body), account.name if account else None), account)
+        elif route == "/v1/oauth/token" and (
+            signing_in := self.server.subscriptions.get(json.loads(body).get("code"))
+        ):
+            self._send(200, json.dumps(signing_in.grant()))
         else:
             self.send_error(404)
 
-    def _play(self, request: Request) -> None:
+    def _play(self, request: Request, account: Subscription | None) -> None:
+        model = request.body["model"]
+        if account:
+            account.model_calls += 1
+            if account.revoked:
+                return self._fail(401, "authentication_error", {"x-should-retry": "false"})
+            if account.wall(model):
+                return self._fail(429, "rate_limit_error", account.headers(model))
         match step := self.server.step_for(request):
             case Limit():
-                self._fail(429, "rate_limit_error", _limit_headers(step))
+                full = {str(step.window): (1.0, int(time.time()) + step.resets_in)}
+                self._fail(429, "rate_limit_error", limit_headers(full, step.window))
             case ServerError():
                 self._fail(step.status, "api_error", {"x-should-retry": str(step.retry).lower()})
             case _:
@@ -162,9 +207,11 @@ class _Handler(BaseHTTPRequestHandler):
                     time.sleep(step.delay)
                     if step.until:
                         step.until.wait()
-                events = _events(step, request.body["model"])
+                events = _events(step, model)
                 stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-                self._send(200, stream, {"content-type": "text/event-stream"})
+                metered = account.headers(model) if account else {}
+                self._send(200, stream, {"content-type": "text/event-stream"} | metered)
+        return None
 
     def _fail(self, status: int, kind: str, headers: dict[str, str]) -> None:
         error = {"type": "error", "error": {"type": kind, "message": "scripted by the stand-in"}}
@@ -178,22 +225,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
-
-
-def _limit_headers(limit: Limit) -> dict[str, str]:
-    reset = str(int(time.time()) + limit.resets_in)
-    window = {"five_hour": "5h", "seven_day": "7d"}[limit.window]
-    fields = {
-        "status": "rejected",
-        "reset": reset,
-        "representative-claim": limit.window,
-        "overage-status": "rejected",
-        "overage-disabled-reason": "org_level_disabled",
-        f"{window}-status": "rejected",
-        f"{window}-utilization": "1.0",
-        f"{window}-reset": reset,
-    }
-    return {f"anthropic-ratelimit-unified-{name}": value for name, value in fields.items()}
 
 
 def _events(step: Reply | ToolCall, model: str) -> list[Json]:

@@ -8,13 +8,10 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import click
-
 from fleettools.core import files, paths, programs, settings
-from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
-from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
-from fleettools.records import schedule
+from fleettools.core.verdict import CouldNotLook
+from fleettools.records import accounts, schedule
 
 PREFIX = "fleettools."
 
@@ -53,8 +50,11 @@ def every_job() -> list[Job]:
 
 
 def turned_on() -> list[Job]:
-    off = set() if settings.load(settings.KeepAlive).enabled else {"keep-alive"}
-    return [job for job in every_job() if job.name not in off]
+    on = {
+        "keep-alive": settings.load(settings.KeepAlive).enabled,
+        "ccswitch": accounts.added() or settings.load(settings.Ccswitch).auto_move,
+    }
+    return [job for job in every_job() if on.get(job.name, True)]
 
 
 def run(job: Job, env: Mapping[str, str] | None = None) -> None:
@@ -70,16 +70,3 @@ def run(job: Job, env: Mapping[str, str] | None = None) -> None:
             raise
         finally:
             schedule.note_run(job.name, schedule.Run(began, round(time.time() - began, 2), problem))
-
-
-@command(example="fleet job host-headroom", name="job")
-@click.argument("name")
-@dry_run
-def job_command(name: str, dry_run: bool) -> Answer:
-    """Run a scheduled job once, as its scheduler does."""
-    known = {job.name: job for job in every_job()}
-    if not (job := known.get(name)):
-        raise WrongUsage(f"there is no job {name!r}; there are {', '.join(known)}")
-    if not dry_run:
-        run(job)
-    return Answer(f"OK {'would run' if dry_run else 'ran'} {' '.join(job.command)}", name=name)

@@ -42,7 +42,7 @@ def _become(jump: list[str]) -> NoReturn:
     if wants_json() or not os.isatty(0):
         raise Refused(f"attaching takes a terminal; in one, run: {shlex.join(jump)}", command=jump)
     # With $TMUX set, tmux refuses to attach, even to another server.
-    os.execve(programs.find(jump[0]), jump, {k: v for k, v in os.environ.items() if k != "TMUX"})
+    programs.become(jump, {k: v for k, v in os.environ.items() if k != "TMUX"})
 
 
 def _next_in_need() -> Session:

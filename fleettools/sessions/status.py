@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from functools import cache
 
 import click
 import msgspec
@@ -11,9 +12,11 @@ import msgspec
 from fleettools.core import process, table, words
 from fleettools.core.command import command, wants_json
 from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.observe import git, panes, pulse, roster, transcript
+from fleettools.observe import binding, git, panes, pulse, roster, transcript
 from fleettools.observe.pulse import Reading, State
+from fleettools.records import accounts, meter
 from fleettools.records import session as records
+from fleettools.records.meter import Window
 from fleettools.sessions import banner
 
 RECENT = 7 * 86400
@@ -44,6 +47,8 @@ class Row(msgspec.Struct, kw_only=True):
     memory_bytes: int
     cwd: str
     branch: str | None
+    account: str | None = None
+    windows: dict[str, Window] = {}
 
 
 @command(example="fleet status --json | jq -r '.sessions[].sid'")
@@ -58,6 +63,7 @@ def overview() -> Answer:
     reader, finder = pulse.Reader(with_wakes=True), panes.Finder()
     families = process.families(session.process for session in fleet.sessions)
     rows, problems = [], list(fleet.problems)
+    metered, meter_of = accounts.added() or meter.any_known(), cache(meter.load)
     for reading in pulse.by_need(map(reader.read, fleet.sessions)):
         row = _row(reading, sum(p.memory for p in families[reading.session.process.pid]))
         rows.append(row)
@@ -68,6 +74,12 @@ def overview() -> Answer:
                 row.pane, row.tmux_socket = pane.id, pane.socket
         except CouldNotLook as error:
             problems.append(f"for panes: {error}")
+        if metered:
+            try:
+                row.account = binding.of(reading.session.process).account
+                row.windows = meter_of(row.account).windows if row.account else {}
+            except CouldNotLook as error:
+                problems.append(f"for accounts: {error}")
     top, unread = banner.read(fleet)
     text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
     return Answer.seen(text, problems + unread, sessions=rows, **msgspec.structs.asdict(top))
@@ -106,7 +118,7 @@ def _text(rows: list[Row]) -> str:
         summary += f"; {len(needy)} waiting for you: fleet attach --next"
     reasons = [words.one_line(f"{row.name}: {row.evidence}") for row in needy]
     cells = [
-        (
+        [
             row.name,
             row.state,
             words.duration(now - row.since) if row.since else "?",
@@ -115,10 +127,14 @@ def _text(rows: list[Row]) -> str:
             words.short_path(row.cwd),
             row.branch or "",
             row.sid or "?",
-        )
+        ]
         for row in rows
     ]
-    headings = ("NAME", "STATE", "FOR", "CONTEXT", "MEMORY", "DIRECTORY", "BRANCH", "UUID")
+    headings = ["NAME", "STATE", "FOR", "CONTEXT", "MEMORY", "DIRECTORY", "BRANCH", "UUID"]
+    if any(row.account for row in rows):
+        shown = (binding.brief(r.account, r.windows) if r.account else "?" for r in rows)
+        cells = [[*row[:5], account, *row[5:]] for row, account in zip(cells, shown, strict=True)]
+        headings.insert(5, "ACCOUNT")
     listing = table.render(headings, cells, STYLES, spare="UUID")
     return "\n".join([summary, *(f"  {reason}" for reason in reasons), "", listing])
 

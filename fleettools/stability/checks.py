@@ -117,9 +117,10 @@ class Checks:
             if found.state is State.UNKNOWN:
                 self.blind["stuck"] = found.evidence
                 yield Finding(key, None)
-            elif found.state.needs_a_person and lasted >= self.wanted.waiting_after.seconds:
+            elif _is_stuck(reading) and lasted >= self.wanted.waiting_after.seconds:
+                state = found.state if found.state.needs_a_person else "idle after an API error"
                 text = (
-                    f"{session.label} has been {found.state} for {words.duration(lasted)};"
+                    f"{session.label} has been {state} for {words.duration(lasted)};"
                     f" see fleet attach {session.sid}"
                 )
                 told = line(text, f"{session.name}: {found.evidence}")
@@ -165,6 +166,14 @@ class Checks:
         for path in filter(None, listing.split("\0")):
             if os.path.realpath(path) != os.path.realpath(settings.path()):
                 yield Finding(path, line(f"Forbidden text is in {os.path.normpath(path)}"))
+
+
+def _is_stuck(reading: Reading) -> bool:
+    error, entry = reading.tail and reading.tail.error, reading.session.entry
+    failed = error and entry and error.at >= entry.started_at / 1000
+    return reading.pulse.state.needs_a_person or (
+        reading.pulse.state is State.IDLE and bool(failed)
+    )
 
 
 def _watched(session: Session, finder: panes.Finder) -> bool:

@@ -157,3 +157,20 @@ def test_an_error_lets_the_stop_through_and_says_so(box):
 def test_with_no_hooks_it_is_refused(bare_box):
     bare_box.start("one")
     assert "fleet up" in bare_box.fails(1, "drive-gate", "arm", "--queue", ".", "--sid", "one")
+
+
+def test_a_compact_with_nothing_to_keep_completes(box):
+    session = box.start("one", "--goal", "hello")
+    box.inside(session, "self-compact")
+    session.hears("Your context has been compacted")
+
+
+def test_a_target_that_became_busy_after_the_wake_brings_another_when_it_is_free(box):
+    target, finish = box.start("target"), box.hold("do the job")
+    give = shell("msg target 'do the job'")
+    (gated := Gated(box, give, Reply("Sent."), names=[f"{target.sid}.job"])).begin()
+    until(lambda: "every file is for a session that is busy" in box.log("drive-gate"))
+    box.api.script("You have stopped")
+    box.settled()
+    finish.set()
+    until(lambda: gated.session.times_heard("You have stopped") == 2)

@@ -12,7 +12,7 @@ from fleettools.core.verdict import WrongUsage
 from fleettools.nudge import ladder
 from fleettools.nudge.cli import moment
 from fleettools.records.post import Ladder
-from fleettools.rehearsal.stand_in import Limit, Reply
+from fleettools.rehearsal.stand_in import Limit, Reply, ServerError, shell
 from tests.support.box import Live, stopped, until
 
 
@@ -190,7 +190,17 @@ def test_a_freeze_holds_wakes_and_mail_until_the_thaw(box):
 
 @pytest.mark.parametrize(
     "line",
-    ["", "--in 1s", "--in soon x", "--in 1s --pid 1 x", "--stale . x", "--for 1m x", "--list x"],
+    [
+        "",
+        "--in 1s",
+        "--in soon x",
+        "--in 9999d x",
+        "--at 9999-01-01 x",
+        "--in 1s --pid 1 x",
+        "--stale . x",
+        "--for 1m x",
+        "--list x",
+    ],
 )
 def test_wrong_usage(bare_box, line):
     bare_box.fails(64, "nudge", *line.split())
@@ -202,3 +212,49 @@ def test_a_time_of_day_is_the_next_one():
     assert moment("14:30", now) == datetime(2030, 5, 2, 14, 30).timestamp()
     with pytest.raises(WrongUsage, match="has passed"):
         moment("2030-04-30T09:00", now)
+
+
+@pytest.mark.parametrize(
+    "again", ["nudge 'carry on'", "fleet task reopen one", "drive-gate arm --queue ."]
+)
+def test_a_session_that_re_arms_on_every_wake_is_not_woken_for_ever(box, again):
+    box.api.script("You have stopped", shell(again), Reply("Is that right?"))
+    session = box.start("one", "--goal", "hello", "--drive")
+    until(lambda: len(session.heard()) == 3)
+    box.ok("fleet", "wait", "one")
+    box.settled()
+    assert session.times_heard("You have stopped") == 1
+
+
+def test_a_child_cannot_take_over_its_parents_standing_wake(box):
+    box.start("parent", "--drive")
+    assert box.inside(box.start("child"), "nudge --sid parent mine")[0] == 1
+    assert "Carry on" in wakes(box)[0]["text"]
+
+
+def test_a_command_has_the_sessions_environment_and_dies_with_the_watcher(box):
+    session = box.start("one", env={"ITS_OWN": "yes"})
+    box.ok("nudge", "--sid", "one", "--cmd", "echo $$ > pid; exec sleep 600", "never")
+    command = int(until(lambda: (pid := box.project / "pid").exists() and pid.read_text()))
+    box.watcher.signal(signal.SIGKILL)
+    until(lambda: not process.find(command))
+    box.ok("nudge", "--sid", "one", "--cmd", 'test "$ITS_OWN" = yes', "it has")
+    session.hears("it has")
+    for hopeless in ("if [ -f x", 'test -n "$MINE"'):
+        box.fails(64, "nudge", "--sid", "one", "--cmd", hopeless, "x", env={"MINE": "1"})
+
+
+def test_a_person_is_told_of_a_wake_that_is_due_for_one_that_left_or_that_met_an_error(
+    box, webhook
+):
+    box.start("left", "--goal", "hello")
+    box.ok("nudge", "--sid", "left", "--file", "flag", "woken")
+    box.ok("session-exit", "left")
+    (box.project / "flag").touch()
+    assert "is due, but it is not running" in until(lambda: webhook.messages)[0]
+    box.api.script("doomed", ServerError())
+    session = box.start("one")
+    box.ok("nudge", "--sid", "one", "--in", "0s", "doomed")
+    session.hears("doomed")
+    box.set("alerts.waiting_after", "0s")
+    until(lambda: "one has been idle after an API error" in box.run("fleet-stability").stdout)

@@ -1,0 +1,1 @@
+"""Floor 5: several subscriptions of one person, and moving sessions between them."""

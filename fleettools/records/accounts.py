@@ -1,0 +1,88 @@
+"""Accounts: one Claude Code configuration directory each, and the links that sessions run through.
+
+They hold credentials, so they are under `ccswitch/` and not under `jobs/`.
+"""
+
+import os
+
+from fleettools.core import files, paths, programs
+
+DEFAULT = "default"
+LOGIN, MINTED = "login", "minted"
+CREDENTIALS = ".credentials.json"
+KIND = ".fleet-kind"
+OAUTH_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
+KEY_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+
+
+def root(*parts: str) -> str:
+    return paths.home("ccswitch", *parts)
+
+
+def folder(name: str, *parts: str) -> str:
+    return paths.home(*parts) if name == DEFAULT else root("accounts", name, *parts)
+
+
+def added() -> list[str]:
+    """Those whose sign-in was finished. The person's own login is not among them."""
+    return sorted(
+        name for name in files.names(root("accounts")) if os.path.exists(folder(name, KIND))
+    )
+
+
+def kind(name: str) -> str | None:
+    """None if there is no such account, as far as the caller can see."""
+    if name != DEFAULT:
+        return (files.read_text(folder(name, KIND)) or "").strip() or None
+    if has_stored_default():
+        return LOGIN
+    return MINTED if os.environ.get(OAUTH_VARIABLE) else None
+
+
+def has_stored_default() -> bool:
+    if os.path.exists(folder(DEFAULT, CREDENTIALS)):
+        return True
+    in_a_keychain = programs.on_a_mac()
+    return in_a_keychain and b'"oauthAccount"' in (files.read(own_state_file()) or b"")
+
+
+def own_state_file() -> str:
+    """The `.claude.json` that plain `claude` uses."""
+    usual = os.path.expanduser("~/.claude.json")
+    is_usual = paths.home() == paths.usual_home() and os.path.exists(usual)
+    return usual if is_usual else paths.home(".claude.json")
+
+
+def without_rivals(env: dict[str, str], name: str) -> dict[str, str]:
+    """Less the variables that Claude Code would use instead of this account's credential."""
+    rivals = [*KEY_VARIABLES, *CLOUD_VARIABLES]
+    if name != DEFAULT or has_stored_default():
+        rivals.append(OAUTH_VARIABLE)
+    return {key: value for key, value in env.items() if key not in rivals}
+
+
+def holds_token(name: str, token: str) -> bool:
+    return f'"{token}"'.encode() in (files.read(folder(name, CREDENTIALS)) or b"")
+
+
+def at(config_dir: str) -> str | None:
+    """The account that a value of CLAUDE_CONFIG_DIR leads to now."""
+    real = os.path.realpath(config_dir)
+    if real == os.path.realpath(paths.home()):
+        return DEFAULT
+    parent, name = os.path.split(real)
+    return name if parent == os.path.realpath(root("accounts")) else None
+
+
+def is_link(config_dir: str) -> bool:
+    return os.path.dirname(config_dir) == root("links")
+
+
+def point(link: str, name: str) -> None:
+    """Make the link or retarget it, in one step."""
+    files.make_folder(os.path.dirname(link))
+    with files.trying("link", link):
+        files.remove(staged := f"{link}.new")
+        os.symlink(folder(name), staged)
+        os.replace(staged, link)
