@@ -45,7 +45,10 @@ def short_lines(chance):
     for _ in range(100):
         ago -= chance.expovariate(1 / 40)
         id, tokens = f"msg_{uuid.uuid4().hex}", chance.randrange(1000, 200_000)
-        lines += [said("word " * chance.randrange(100), tokens, id=id, ago=ago) for _ in range(2)]
+        lines += [
+            said("word " * chance.randrange(100), tokens, id=id, ago=ago, requestId=id)
+            for _ in range(2)
+        ]
         lines.append(
             tool_result('a "line" of output\n' * int(chance.expovariate(1 / 150)), ago=ago)
         )
@@ -64,7 +67,7 @@ def usage(ccusage, shape):
                     file.write(copy if shape == "as captured" else short_lines(chance))
         ours = box.json("ccswitch", "usage")
         theirs = box.json(ccusage, "daily", "--offline")["totals"]
-        assert ours["totals"] == {name: theirs[key] for name, key in TOTALS.items()}
+        assert ours["totals"] == {name: theirs[key] for name, key in TOTALS.items()}, theirs
         cache = box.config / "jobs/ccswitch/usage.cache"
 
         def grown():

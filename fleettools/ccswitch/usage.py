@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ def usage(by: str) -> Answer:
 
     COLD counts the answers that wrote a lapsed cache again, and REWRITTEN their tokens.
     """
+    gc.disable()  # it would walk a hundred thousand rows again and again, and find nothing
     parts, problems = tally.read()
     groups: dict[str, list[Sum]] = {}
     for key, found in _keyed(parts, by):

@@ -34,4 +34,4 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def defuse(text: str) -> str:
-    return re.sub(r"(?<![^\W_])_|_(?![^\W_])", "\uff3f", text.translate(_INERT))
+    return re.sub(r"\b_+|_+\b", "\uff3f", text.translate(_INERT))

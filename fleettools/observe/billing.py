@@ -10,9 +10,8 @@ import msgspec
 
 from fleettools.core.verdict import CouldNotLook
 
-BLOCK = 2**19
-# `find` skips furthest when what it looks for ends in a rare letter.
-_SIGN = b'"output_tok'
+BLOCK = 2**17
+_SIGN = b'"output_tokens"'
 
 Row = tuple[str, float, int, int, int, int]
 """A message's id and time, then its input, output, cache-write and cache-read tokens."""

@@ -174,7 +174,10 @@ def test_the_shell_function_places_warns_and_falls_back(box, accounts, shell):
 
 def test_adopt_resumes_idle_sessions_in_their_own_panes(box, accounts):
     accounts.login("default")
-    ours, typed = box.start("ours", "--goal", "hello", env={"MINE": "kept"}), box.by_hand("hello")
+    ours, typed = (
+        box.start("ours", "--goal", "hello", env={"MINE": "kept"}),
+        box.by_hand(prompt="hello"),
+    )
     busy, finish = box.busy("busy")
     accounts.mint("a", five_hour=0)
     assert box.json("ccswitch", "doctor", "--pinned-remaining", code=1)["pinned"] == 3

@@ -21,11 +21,11 @@ def pair(box, accounts):
     return accounts
 
 
-def pinned(box, accounts, *arguments):
+def pinned(box, accounts, prompt=None):
     """A session with a's token in its environment."""
     box.terminal("cat")
     box.ok("tmux", "set-environment", "-g", "CLAUDE_CODE_OAUTH_TOKEN", accounts["a"].token)
-    session = box.by_hand(*arguments)
+    session = box.by_hand(prompt=prompt)
     box.ok("tmux", "set-environment", "-gu", "CLAUDE_CODE_OAUTH_TOKEN")
     return session
 

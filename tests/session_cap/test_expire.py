@@ -173,7 +173,7 @@ def test_a_hung_tmux_spares_it(box):
 
 
 def test_one_started_by_hand_stays_until_expire_all_even_after_a_resume(box):
-    first = box.by_hand("hello")
+    first = box.by_hand(prompt="hello")
     box.ok("msg", first.sid, "again", "--wait")
     box.ok("session-exit", first.sid)
     session = Live(box, box.json("session-resume", first.sid))

@@ -17,7 +17,7 @@ def refuses(box, session, cause):
 
 
 def test_a_session_started_by_hand_leaves_its_shell_behind(box):
-    session = box.by_hand("hello")
+    session = box.by_hand(prompt="hello")
     box.ok("session-exit", session.sid, "-n")
     assert session.alive()
     box.ok("session-exit", session.sid)

@@ -29,7 +29,7 @@ def places(box):
 def test_five_conversations_come_back_in_their_places_after_tmux_dies(box, webhook, how):
     one, two, cleared = (box.start(name, "--goal", f"I am {name}") for name in ("a", "b", "c"))
     busy, _ = box.busy("busy")
-    typed = box.by_hand("I am typed")
+    typed = box.by_hand(prompt="I am typed")
     cleared.sid = cleared.switch("/clear")
     box.ok("msg", "c", "I am new", "--wait")
     box.ok("tmux", "rename-session", "-t", one.pane, "my ##{work}\\;")

@@ -23,7 +23,7 @@ def test_it_keeps_directory_model_and_permissions_but_not_the_first_prompt(box):
 
 def test_a_killed_session_started_by_hand_comes_back_with_no_secret_under_jobs(box):
     inline = json.dumps({"env": {"KEY": "s3cret"}, "model": "haiku"})
-    session = box.by_hand("--settings", inline, "the first prompt")
+    session = box.by_hand("--settings", inline, prompt="the first prompt")
     box.ok("msg", session.sid, "hello", "--wait")
     session.kill()
     (left,) = box.json("fleet", "status", "--ended")["sessions"]
@@ -69,7 +69,7 @@ def test_a_directory_that_has_gone_is_named_and_another_can_be_given(box):
 
 
 def test_a_conversation_with_no_record_is_resumed_and_that_is_said(bare_box):
-    session = bare_box.by_hand("hello")
+    session = bare_box.by_hand(prompt="hello")
     bare_box.ok("msg", session.sid, "again", "--wait")
     session.kill()
     answer = bare_box.json("session-resume", session.sid)

@@ -1,5 +1,6 @@
 import pytest
 
+from fleettools.core.scrub import defuse
 from fleettools.rehearsal.stand_in import Reply, ToolCall
 from tests.support import mac
 from tests.support.box import Live, until
@@ -131,10 +132,10 @@ def test_forbidden_text_is_found_by_file_and_never_repeated(bare_box, run):
     (bare_box.project / "clean").write_text("x boom")
     assert run() == []
     (bad := bare_box.project / "a b.sh").write_text("echo -x `boom`\r\n")
-    assert run() == [f"Forbidden text is in {bad}"]
+    assert run() == [defuse(f"Forbidden text is in {bad}")]
     bare_box.set("alerts.forbidden_in", '["~/missing", "~"]')
     (worse := bare_box.project / "c").write_text("-x `boom`")
-    assert run(code=2) == [f"Forbidden text is in {worse}"]
+    assert run(code=2) == [defuse(f"Forbidden text is in {worse}")]
 
 
 def test_broken_settings_a_failing_job_and_a_broken_roster_are_not_all_clear(bare_box, run):

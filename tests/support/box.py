@@ -112,12 +112,19 @@ class Box(Sandbox):
         self.api.script(cue, Reply(answer, until=finish))
         return finish
 
-    def by_hand(self, *arguments, server=None):
+    def by_hand(self, *arguments, prompt=None, server=None):
         """A real session that a person starts from a shell in a pane."""
         known = {row["pid"] for row in self.sessions()}
         tmux = ["tmux", "-u", *(["-L", server] if server else [])]
         pane = self.ok(*tmux, "new-session", "-dP", "-F#{pane_id}", "-x160", "bash", "--norc")
-        self.ok(*tmux, "send-keys", "-t", pane, shlex.join(["claude", *arguments]), "Enter")
+        self.ok(
+            *tmux,
+            "send-keys",
+            "-t",
+            pane,
+            shlex.join(["claude", *arguments, *filter(None, [prompt])]),
+            "Enter",
+        )
 
         def arrived():
             rows = [row for row in self.sessions() if row["pid"] not in known]
@@ -125,6 +132,8 @@ class Box(Sandbox):
 
         live = Live(self, until(arrived))
         until(lambda: "❯\xa0" in live.screen())
+        if prompt:
+            live.hears(prompt)
         return live
 
     def at_terminal(self, line):
