@@ -21,6 +21,7 @@ GOALS = [
     ("fleet status --json", "session list --fresh", 0.25),
     ("hook, nothing to do", "bare interpreter", 2.5),
     ("hook, a", "bare interpreter", 5),
+    ("slug-owner", "bare interpreter", 7),
     ("status line", "bare interpreter", 5),
 ]
 
@@ -65,6 +66,21 @@ def cases(box, peer, real, largest, held):
 
         return run
 
+    def guard(tool, given):
+        payload = fleets.stop_payload(
+            box, held.sid, hook_event_name="PreToolUse", tool_name=tool, tool_input=given
+        )
+
+        def run():
+            assert "deny" in box.ok("/bin/sh", "-c", wired, stdin=payload, env=held.env)
+
+        return run
+
+    box.set("boards.known", "board")
+    box.ok("operator-here", "held", env=held.env)
+    box.ok("row-fence", "assign", "--board", "board", "--item", "A", env=held.env)
+    box.ok("fleet", "write-guard", "on", box.project, env=held.env)
+    lane = box.ok("lane-scratch", "A", env=held.env)
     shown = json.dumps({"session_id": largest.sid, "context_window": {"context_window_size": 1}})
     status_line = settings["statusLine"]["command"]
     sid = largest.sid
@@ -75,6 +91,14 @@ def cases(box, peer, real, largest, held):
         "hook, nothing to do": hook(largest.pid, sid, [1]),
         "hook, a record to write": hook(real.pid, real.sid, [1, 2]),
         "hook, a gate that blocks": gated(),
+        "hook, a write-guard that refuses": guard("Write", {"file_path": "x"}),
+        "hook, a lane guard that refuses": guard("Bash", {"command": f"ls > {lane}/../../x"}),
+        "slug-owner": lambda: box.ok("slug-owner", "held", env=held.env),
+        "slug-owner, not mine": lambda: box.fails(9, "slug-owner", "held", env=largest.env),
+        "row-fence gate": line(f"row-fence gate --board board --item A --sid {held.sid}"),
+        "lane-scratch": lambda: box.ok("lane-scratch", "A", env=held.env),
+        "loop-doctor --check": line("loop-doctor --check"),
+        "fleet-deploy": line("fleet-deploy"),
         "status line": lambda: box.ok("/bin/sh", "-c", status_line, stdin=shown),
         "session-cap check": line("session-cap check"),
         "session-cap check, from bin/": line("session-cap check", ROOT / "bin"),

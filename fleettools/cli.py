@@ -8,8 +8,10 @@ TOOLS: dict[str, str] = {}
 
 
 class Tool:
-    def __init__(self, name: str, location: str) -> None:
+    def __init__(self, name: str, location: str, *, ownership: bool = False) -> None:
         self.name = name
+        # "Stop writing" and "could not tell" need opposite repairs, and have codes of their own.
+        self._codes = {1: 9, 2: 5} if ownership else {}
         TOOLS[name] = location
 
     def __call__(self) -> None:
@@ -31,7 +33,7 @@ class Tool:
                 stream.flush()
             except (OSError, AttributeError):
                 pass
-        os._exit(code)
+        os._exit(self._codes.get(code, code))
 
 
 def _broken(reason: str) -> int:
@@ -47,17 +49,26 @@ def _broken(reason: str) -> int:
 find_pane = Tool("find-pane", "fleettools.sessions.identity:find_pane")
 drive_gate = Tool("drive-gate", "fleettools.nudge.gate_cli:drive_gate")
 ccswitch = Tool("ccswitch", "fleettools.ccswitch.cli:ccswitch")
+doctrine_pull = Tool("doctrine-pull", "fleettools.doctrine.pull:doctrine_pull")
 fleet = Tool("fleet", "fleettools.menu:fleet")
+fleet_deploy = Tool("fleet-deploy", "fleettools.doctrine.deploy:fleet_deploy")
 fleet_e2e = Tool("fleet-e2e", "fleettools.rehearsal.e2e:fleet_e2e")
 fleet_stability = Tool("fleet-stability", "fleettools.stability.run:fleet_stability")
 host_headroom = Tool("host-headroom", "fleettools.session_cap.headroom:host_headroom")
+lane_scratch = Tool("lane-scratch", "fleettools.lane_scratch.cli:lane_scratch")
+loop_doctor = Tool("loop-doctor", "fleettools.install.doctor:loop_doctor")
 msg = Tool("msg", "fleettools.sessions.msg:msg")
 nudge = Tool("nudge", "fleettools.nudge.cli:nudge")
+operator_here = Tool("operator-here", "fleettools.slug_owner.bind:operator_here", ownership=True)
+row_fence = Tool("row-fence", "fleettools.slug_owner.fence:row_fence", ownership=True)
 self_compact = Tool("self-compact", "fleettools.nudge.self_compact:self_compact")
 session_cap = Tool("session-cap", "fleettools.session_cap.cli:session_cap")
 session_exit = Tool("session-exit", "fleettools.sessions.exit:session_exit")
 session_id = Tool("session-id", "fleettools.sessions.identity:session_id")
 session_pulse = Tool("session-pulse", "fleettools.sessions.pulse:session_pulse")
 session_resume = Tool("session-resume", "fleettools.sessions.resume:session_resume")
+slug_owner = Tool("slug-owner", "fleettools.slug_owner.judge:slug_owner", ownership=True)
+spawn_pair = Tool("spawn-pair", "fleettools.spawn.roles:spawn_pair")
+start_architect = Tool("start-architect", "fleettools.spawn.roles:start_architect")
 start_operator = Tool("start-operator", "fleettools.spawn.operator:start_operator")
 watcher_doctor = Tool("watcher-doctor", "fleettools.nudge.doctor:watcher_doctor")

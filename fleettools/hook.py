@@ -16,6 +16,7 @@ HANDLERS = (
     "fleettools.schedules.hooks",
     "fleettools.nudge.hooks",
     "fleettools.ccswitch.hooks",
+    "fleettools.lane_scratch.hooks",
 )
 
 

@@ -16,12 +16,11 @@ def main(received: bytes) -> None:
     sys.stdout.write(f"context {words.context(tokens, window.get('context_window_size'))} ")
     if "/" in (sid := payload["session_id"]):
         return
-    metered = None
     try:
         if payload.get("rate_limits") or accounts.added():
             from fleettools.ccswitch import free_reading
 
-            shown, metered = free_reading.take(payload, status_line.load(sid))
+            shown = free_reading.take(payload, status_line.load(sid).get("payload"))
             sys.stdout.write(f"· {shown} " if shown else "")
     finally:
-        status_line.save(sid, payload, metered)
+        status_line.save(sid, payload)

@@ -15,7 +15,8 @@ from fleettools.observe import headroom, memory, roster
 from fleettools.records import lease
 from fleettools.records.host import Level
 
-SLOT_SECONDS = 120
+SLOT_SECONDS = 2400
+"""Long enough for two worktrees to be set up."""
 
 
 class Admission(msgspec.Struct, frozen=True):
@@ -48,8 +49,8 @@ def raise_cap(to: int) -> str:
     return f"fleet config session_cap.max_sessions {to}"
 
 
-def check(book: lease.Book | None = None) -> Admission:
-    admission = look(book)
+def check(book: lease.Book | None = None, ahead: int = 0) -> Admission:
+    admission = look(book, ahead)
     if admission.verdict is not Verdict.OK:
         log("session-cap", admission.headline)
     return admission
@@ -101,7 +102,9 @@ def enforce(admission: Admission, *, over_cap: bool) -> list[str]:
     return [f"Starting over the cap: {admission.live} of {admission.cap} sessions already run."]
 
 
-def await_room(timeout: float, *, over_cap: bool, say: Callable[[str], None]) -> bool:
+def await_room(
+    timeout: float, *, over_cap: bool, say: Callable[[str], None], slots: int = 1
+) -> bool:
     """Whether there was room in time. A start that waits is automatic, so a freeze holds it."""
     said = False
     for spent in clock.ticks(timeout, every=0.5):
@@ -113,30 +116,34 @@ def await_room(timeout: float, *, over_cap: bool, say: Callable[[str], None]) ->
             said = True
             continue
         with suppress(TurnedAway):
-            enforce(look(), over_cap=over_cap)
+            enforce(look(ahead=slots - 1), over_cap=over_cap)
             return True
     return False
 
 
 @contextmanager
-def slot(sid: str, *, over_cap: bool) -> Iterator[list[str]]:
-    """Count and reserve under one lock. The block must leave the new session with a record."""
-    slots = lease.store_for("slots")
+def slot(*sids: str, over_cap: bool) -> Iterator[list[str]]:
+    """Count, and reserve one for each or none, under one lock.
 
-    def release(held: lease.Lease) -> None:
-        with suppress(CouldNotLook), slots.edit() as book:  # it ends with this process anyway
-            book.release(held)
+    The block must leave each new session with a record.
+    """
+    slots, ahead = lease.store_for("slots"), len(sids) - 1
+
+    def release(reserved: list[lease.Lease]) -> None:
+        with suppress(CouldNotLook), slots.edit() as book:  # they end with this process anyway
+            for held in reserved:
+                book.release(held)
 
     with ExitStack() as cleanup:
         try:
             with slots.edit() as book:
-                notes = enforce(check(book), over_cap=over_cap)
-                held = book.grant(sid, process.me().identity, SLOT_SECONDS)
-            cleanup.callback(release, held)
+                notes = enforce(check(book, ahead), over_cap=over_cap)
+                reserved = [book.grant(sid, process.me().identity, SLOT_SECONDS) for sid in sids]
+            cleanup.callback(release, reserved)
         except CouldNotLook as error:
             # The count may still be there to read, even though no slot can be kept.
-            notes = enforce(check(lease.Book()), over_cap=over_cap)
+            notes = enforce(check(lease.Book(), ahead), over_cap=over_cap)
             notes.append(f"{error.headline}; STARTING ANYWAY, WITH NO SLOT RESERVED")
         for note in notes:
-            log("session-cap", f"{sid}: {note}")
+            log("session-cap", f"{sids[0]}: {note}")
         yield notes

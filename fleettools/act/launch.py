@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import dropwhile
 from typing import Any
 
@@ -86,10 +86,18 @@ def rehearse(plan: Plan, ahead: int = 0) -> Answer:
     return Answer(words.one_line(text), notes=notes, name=plan.name, cwd=plan.cwd)
 
 
-def launch(plan: Plan, on_start: Callable[[Launched], None] | None = None) -> Launched:
-    """Start a session and wait until it has taken its prompt, or with none, until it is ready."""
+def launch(
+    plan: Plan, on_start: Callable[[Launched], None] | None = None, *, reserved: bool = False
+) -> Launched:
+    """Start a session and wait until it has taken its prompt, or with none, until it is ready.
+
+    With `reserved`, the caller holds its slot already, from `admit.slot`.
+    """
     history = transcript.length(transcript.find(plan.sid, plan.cwd)) if plan.resume else 0
-    with admit.slot(plan.sid, over_cap=plan.over_cap) as notes:
+    no_notes: list[str] = []
+    with (
+        nullcontext(no_notes) if reserved else admit.slot(plan.sid, over_cap=plan.over_cap) as notes
+    ):
         launched = _start(plan, [*plan.notes, *notes])
     log("launch", f"{'resumed' if plan.resume else 'started'} {plan.sid} ({plan.name})")
     if on_start:
@@ -111,7 +119,8 @@ def _command(plan: Plan) -> list[str]:
     name = [f"--name={plan.name}"] if plan.name else []
     prompt = ["--", plan.prompt] if plan.prompt else []
     claude = [programs.find("claude"), *identity, *name, *plan.arguments, *prompt]
-    if not accounts.added():
+    # With an API key, or a token that is none of the accounts', it comes back as it was.
+    if not accounts.added() or (plan.inherited and not plan.account):
         return claude
     account = ["--account", plan.account] if plan.account else []
     return [programs.ours("ccswitch"), "exec", *account, "--", *claude]

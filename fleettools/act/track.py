@@ -30,6 +30,7 @@ def note(
     cwd: str = "",
     cleared: bool = False,
     stop: LastStop | None = None,
+    scratch: str | None = None,
 ) -> SessionRecord:
     """Record that the process now holds `sid`. Only `cleared` links that to what it held before."""
     identity = session.process.identity
@@ -37,6 +38,7 @@ def note(
     def change(record: SessionRecord | None) -> SessionRecord:
         if record and cleared and record.sid != sid:
             record.sids.append(sid)
+            record.scratch = None
         if not record or record.sid != sid:
             before = record
             record = records.begin(identity, sid, session.cwd or cwd, [])
@@ -48,6 +50,7 @@ def note(
             record.registered = True
             record.name = Session(session.process, session.entry, record).name
         record.last_stop = stop or record.last_stop
+        record.scratch = scratch or record.scratch
         return record
 
     return records.update(identity, change)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import click
 
-from fleettools.act import track
+from fleettools.act import restart, track
 from fleettools.ccswitch import journal, move, mover, pool, sweep
 from fleettools.ccswitch.choice import Cause
 from fleettools.ccswitch.mover import Case
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import files, paths, words
+from fleettools.core import files, paths, store, words
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.verdict import Answer, Failure, Refused, Verdict, WrongUsage
-from fleettools.observe import address, arguments, caller, pulse
+from fleettools.observe import address, arguments, caller, pulse, roster
 from fleettools.observe.binding import Binding, Way
 from fleettools.observe.roster import Session
 from fleettools.records import accounts
 from fleettools.records.markers import ASKED_TO_MOVE, HELD
+from fleettools.records.session import Departure
 
 
 def check_consent(known: Pool, way: str) -> None:
@@ -99,6 +100,8 @@ def adopt(target: str | None, all_: bool, dry_run: bool) -> Answer:
         raise WrongUsage("give either a UUID or --all")
     if not accounts.added():
         raise Refused("there is no account to move to; add one with: ccswitch login NAME")
+    if not dry_run:
+        caller.insist_on_no_session("ccswitch adopt")
     lines, rows, verdicts = [], [], [Verdict.OK]
     with sweep.lock():
         known = Pool()
@@ -110,7 +113,8 @@ def adopt(target: str | None, all_: bool, dry_run: bool) -> Answer:
             try:
                 said, adopted = _adopt(session, bound, known, dry_run=dry_run), True
             except Failure as failure:
-                said, adopted = f"stays as it is: {failure}", False
+                state = "stays as it is" if roster.again(session) else "has left, and is not back"
+                said, adopted = f"{state}: {failure}", False
                 verdicts.append(failure.verdict)
             lines.append(f"  {words.one_line(f'{session.name} {said}')}")
             rows.append(session.facts() | {"adopted": adopted, "reason": said})
@@ -136,10 +140,12 @@ def _adopt(session: Session, bound: Binding, known: Pool, *, dry_run: bool) -> s
     if name != bound.account and session.lineage and session.lineage.thread in HELD.all():
         raise Refused("it is held, and its own account takes no link")
     if dry_run:
-        move.check_restart(session, take_shell=True)
+        restart.check(session, take_shell=True)
         return f"would be resumed on {name}"
     progress(f"Adopting {session.name}")
-    move.restart(session, name, take_shell=True)
+    with store.editing(mover.history_path(track.record_of(session).thread), mover.History) as past:
+        past.restarting_to = name  # so that the next sweep finishes it, should this be cut off
+    restart.restart(session, Departure.MOVED, name, take_shell=True)
     known.seat(name).sessions += name != bound.account
     journal.decided(f"adopted; on {known.seat(name).numbers()}", session.sid)
     return f"is resumed on {name}"

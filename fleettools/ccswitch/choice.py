@@ -88,6 +88,7 @@ def rank(seats: Iterable[Seat], model: str | None, rules: Ccswitch, now: float) 
         expires = (week.resets_at if week else None) or float("inf")
         return (
             order[found],
+            seat.meter.failing,
             bool(own and own.used >= rules.model_switch_at),
             load,
             expires,

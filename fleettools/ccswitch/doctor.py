@@ -11,9 +11,10 @@ import click
 from fleettools.ccswitch import choice, sharing, state_file
 from fleettools.ccswitch.choice import Standing
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import paths, programs, words
+from fleettools.core import paths, words
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, Verdict
+from fleettools.observe import binding
 from fleettools.observe.binding import Way
 from fleettools.records import accounts, schedule
 
@@ -56,11 +57,10 @@ def _of_accounts(pool: Pool) -> Iterator[str]:
     identities: dict[tuple[str, str], str] = {}
     for name, seat in pool.seats.items():
         credentials = accounts.folder(name, accounts.CREDENTIALS)
-        missing = (
-            not os.path.exists(credentials) and name != accounts.DEFAULT and not programs.on_a_mac()
-        )
-        if pool.standing(seat) is Standing.RETIRED or missing:
+        if pool.standing(seat) is Standing.RETIRED:
             yield f"{name} has no working login; run: {choice.repair(seat)}"
+        elif seat.meter.failing:
+            yield f"{name} could not be measured: {seat.meter.problem}"
         elif os.path.exists(credentials) and os.stat(credentials).st_mode & 0o077:
             yield f"others can read the login of {name}; run: chmod 600 {credentials}"
         if name != accounts.DEFAULT and (apart := sharing.unshared(name)):
@@ -74,8 +74,7 @@ def _of_accounts(pool: Pool) -> Iterator[str]:
 
 def _of_wiring() -> Iterator[str]:
     own = state_file.read(paths.home("settings.json"))
-    rivals = {"apiKeyHelper", accounts.OAUTH_VARIABLE, *accounts.KEY_VARIABLES}
-    for rival in sorted(rivals & {*own, *(own.get("env") or ())}):
+    for rival in binding.rivals_in_settings():
         yield f"{rival} in settings.json beats every account's login"
     if "fleet-hook" not in str((own.get("hooks") or {}).get("StopFailure")):
         yield "no hook reports a usage limit; run: fleet up"

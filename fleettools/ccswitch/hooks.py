@@ -37,9 +37,11 @@ def handle(payload: dict[str, Any]) -> None:
         if running := process.find(int(pid)):
             journal.note_stay(payload["session_id"], binding.of(running).account)
         return
+    import time
+
     from fleettools.records.markers import TURNS_ENDED
 
-    TURNS_ENDED.add(pid)
+    TURNS_ENDED.add(f"{pid}-{time.time()}" if "error" in payload else pid)
     kick()
 
 

@@ -44,11 +44,11 @@ def feed() -> list[Decision]:
     return (store.load(paths.jobs("ccswitch", "feed.json"), Feed) or Feed()).decisions
 
 
-def note_stay(sid: str, account: str | None) -> None:
+def note_stay(sid: str, account: str | None, at: float | None = None) -> None:
     path, name = paths.jobs("ccswitch", "stays", f"{sid}.json"), account or "unknown"
     known = store.load(path, Stays) or Stays()
     if not known.since or known.since[-1][1] != name:
-        known.since.append((time.time(), name))
+        known.since.append((at or time.time(), name))
         store.save(path, known)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from fleettools.act import gate, track, wakes
+from fleettools.act import gate, restart, track, wakes
 from fleettools.ccswitch import choice, journal, move, probe
 from fleettools.ccswitch.choice import Cause, Seat, Standing
 from fleettools.ccswitch.pool import Pool
@@ -19,6 +19,7 @@ from fleettools.observe.pulse import Reading
 from fleettools.records import post
 from fleettools.records.markers import ASKED_TO_MOVE, HELD
 from fleettools.records.post import Unstuck, Wake
+from fleettools.records.session import Departure
 
 MOST_RESTARTS = 12
 RESTARTS_WITHIN = 300
@@ -51,6 +52,12 @@ class Case(msgspec.Struct):
         """The limit or failed login on which its last turn ended. A server's error is neither."""
         error = self.reading.tail and self.reading.tail.error
         return error if error and (error.at_limit or error.needs_login) else None
+
+    @property
+    def stopped_here(self) -> bool:
+        """False for an answer to a request that had left before the session came to this account."""
+        error, tail = self.stopper, self.reading.tail
+        return bool(error and tail and (tail.sent_at or error.at) >= self.bound.since)
 
     @property
     def model(self) -> str | None:
@@ -88,7 +95,7 @@ def cause_of(case: Case, pool: Pool) -> Cause | None:
     if (error := case.stopper) and own is None:
         return Cause.WALL if error.at_limit else None
     # It may have come here since, to an account that is merely unmeasured.
-    here = error and (error.at >= case.bound.since or by_readings)
+    here = error and (case.stopped_here or by_readings)
     if here and own and not choice.serves(own, Cause.WALL, case.model, pool.rules, time.time()):
         return Cause.LOGIN if by_readings is Cause.LOGIN else Cause.WALL
     if lineage and lineage.thread in ASKED_TO_MOVE.all():
@@ -104,9 +111,10 @@ def find_target(case: Case, pool: Pool, *, measure: bool) -> None:
         fresh = time.time() - (seat.meter.at or 0) < pool.rules.probe_every.seconds
         if not fresh and pool.standing(seat) is not Standing.RETIRED:
             probe.refresh(seat, pool.rules.probe_every.seconds)
-        if choice.serves(seat, case.cause, case.model, pool.rules, time.time()):
+        serves = choice.serves(seat, case.cause, case.model, pool.rules, time.time())
+        if serves and not seat.meter.failing:
             break
-    ranked = (seat for seat in pool.ranked(case.model) if seat.name != case.bound.account)
+    ranked = (seat for seat in pool.usable(case.model) if seat.name != case.bound.account)
     serving = (
         s for s in ranked if choice.serves(s, case.cause, case.model, pool.rules, time.time())
     )
@@ -132,13 +140,13 @@ def carry_out(case: Case, pool: Pool, *, dry_run: bool = False, drill: bool = Fa
         )
         if dry_run:
             if way is Way.RESTART:
-                move.check_restart(session, stop_subagents=force)
+                restart.check(session, stop_subagents=force)
         elif way is Way.LIVE:
             case.notes += move.retarget(session, case.bound, target.name)
         else:
-            move.check_restart(session, stop_subagents=force)
+            restart.check(session, stop_subagents=force)
             store.save(path, msgspec.structs.replace(past, restarting_to=target.name))
-            move.restart(session, target.name, stop_subagents=force)
+            restart.restart(session, Departure.MOVED, target.name, stop_subagents=force)
     except Failure as failure:
         case.obstacle = str(failure)
         return
@@ -164,7 +172,7 @@ def _check_limits(
         raise Refused(f"it is held; see ccswitch hold --release --sid {case.reading.session.sid}")
     if way is Way.NEVER:
         raise Refused(case.bound.why)
-    if drill or case.cause is Cause.ASKED:
+    if drill or case.cause in (Cause.ASKED, Cause.LOGIN):  # a retired account is never gone back to
         return
     since = time.time() - past.moved_at
     if way is Way.RESTART and past.restarts >= MOST_RESTARTS and since < 3600:

@@ -43,6 +43,12 @@ def _of_accounts(pool: Pool) -> Iterator[Finding]:
 
 def _of_sessions(pool: Pool, cases: list[Case]) -> Iterator[Finding]:
     stuck = [c for c in cases if c.target and not c.remedy and c.cause is not Cause.ASKED]
+    spare = [
+        name for name, seat in pool.seats.items() if pool.standing(seat) is Standing.UNMEASURED
+    ]
+    if spare and any(case.cause is Cause.WALL and not case.target for case in cases):
+        text = f"A session is at a usage limit, and the account {spare[0]} is unmeasured"
+        yield Finding("unmeasured", line(f"{text}; run ccswitch preflight {spare[0]}"))
     if stuck and not pool.rules.auto_move:
         text = f"{words.count(len(stuck), 'session')} could move to an account with room"
         yield Finding("off", line(f"{text}; to allow that, run ccswitch config auto_move true"))

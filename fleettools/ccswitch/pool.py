@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import time
+from collections.abc import Iterator
 
-from fleettools.ccswitch import choice
+from fleettools.ccswitch import choice, state_file
 from fleettools.ccswitch.choice import Seat, Standing
-from fleettools.core import programs, settings
+from fleettools.core import programs, scrub, settings
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import binding, roster
 from fleettools.observe.binding import Binding
@@ -36,9 +36,9 @@ class Pool:
                     self.bound.append((session, binding.of(session.process)))
                 except CouldNotLook as error:
                     self.problems.append(str(error))
+        reserved = (book or lease.store_for(RESERVATIONS).read()).held()
         on = {
-            r.holder.pid: r.key.partition("/")[0]
-            for r in (book or lease.store_for(RESERVATIONS).read()).held()
+            r.holder.pid: r.key.partition("/")[0] for r in reserved if not isinstance(r.holder, str)
         }
         on |= {session.process.pid: bound.account or "" for session, bound in self.bound}
         for name in on.values():
@@ -57,7 +57,7 @@ class Pool:
     def seat(self, name: str) -> Seat:
         if name not in self.seats:
             raise Refused(
-                f"there is no account {name!r}; there are: {', '.join(self.seats) or 'none'}"
+                f"there is no account {scrub.redact(name)!r}; there are: {', '.join(self.seats) or 'none'}"
             )
         return self.seats[name]
 
@@ -65,6 +65,16 @@ class Pool:
         """Those that a session could be started on."""
         reachable = (seat for seat in self.seats.values() if seat.kind != OUT_OF_REACH)
         return choice.rank(reachable, model, self.rules, time.time())
+
+    def usable(self, model: str | None) -> Iterator[Seat]:
+        """Like `ranked`, less any whose folder cannot be brought up to date."""
+        for seat in self.ranked(model):
+            try:
+                state_file.read(state_file.path(seat.name))
+            except CouldNotLook as error:
+                self.problems.append(str(error))
+            else:
+                yield seat
 
     def standing(self, seat: Seat) -> Standing:
         return choice.standing(seat, self.rules, time.time())
@@ -76,5 +86,5 @@ class Pool:
 
 def takes_a_link(name: str) -> bool:
     """A Mac keeps a login in its Keychain under the folder's path, which a link would change."""
-    in_a_file = os.path.exists(accounts.folder(name, accounts.CREDENTIALS))
+    in_a_file = accounts.has_login_file(name)
     return in_a_file and not (programs.on_a_mac() and accounts.kind(name) == accounts.LOGIN)

@@ -150,10 +150,9 @@ def preflight(name: str, dry_run: bool) -> Answer:
     if not dry_run:
         refresh(seat, pool.rules.probe_every.seconds)
     found, known = pool.standing(seat), seat.meter
-    failed = known.problem and (known.at or 0) < known.probed_at
     if found is Standing.RETIRED:
         verdict, text = Verdict.REFUSED, f"account {name} is retired; run: {choice.repair(seat)}"
-    elif failed or found is Standing.UNMEASURED or not known.at:
+    elif known.failing or found is Standing.UNMEASURED or not known.at:
         verdict, text = (
             Verdict.COULD_NOT_LOOK,
             f"at account {name}: {known.problem or 'it has no fresh reading'}",

@@ -12,7 +12,7 @@ from fleettools.core.command import command
 from fleettools.core.verdict import Answer
 
 _POSIX = """\
-claude() {{
+function claude {{
     {cap} check >/dev/null 2>&1 || [ $? -ne 1 ] ||
         echo "claude: the fleet is full; see session-cap check" >&2
     if {switch} exec -n -- claude "$@" >/dev/null 2>&1; then

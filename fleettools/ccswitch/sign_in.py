@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -13,12 +12,14 @@ from contextlib import suppress
 import click
 
 from fleettools.ccswitch import journal, probe, sharing
-from fleettools.ccswitch.pool import Pool
+from fleettools.ccswitch.choice import Seat
+from fleettools.ccswitch.pool import Pool, takes_a_link
 from fleettools.core import files, given, paths, programs
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
 from fleettools.observe import caller
 from fleettools.records import accounts, meter
+from fleettools.records.meter import Meter
 
 SIGN_IN_TIMEOUT = 900
 TERMS = "https://code.claude.com/docs/en/legal-and-compliance"
@@ -81,8 +82,8 @@ def remove(name: str, dry_run: bool) -> Answer:
     if name == accounts.DEFAULT:
         raise Refused("default is your own login, and is never changed")
     with files.locked(paths.jobs("ccswitch", "sweep.lock")):
-        pool = Pool()
-        seat = pool.seat(name)
+        pool, unfinished = Pool(), name in files.names(accounts.root("accounts"))
+        seat = Seat(name, "", Meter()) if unfinished and name not in pool.seats else pool.seat(name)
         if pool.problems:
             raise CouldNotLook(f"a session may be on {name}: {pool.problems[0]}")
         if seat.sessions:
@@ -93,7 +94,7 @@ def remove(name: str, dry_run: bool) -> Answer:
             raise Refused(
                 f"{accounts.folder(name)} has its own {', '.join(apart)}; move or delete that first"
             )
-        if not os.path.exists(accounts.folder(name, accounts.CREDENTIALS)):  # in a Keychain
+        if seat.kind == accounts.LOGIN and not takes_a_link(name):  # it may be in a Keychain
             programs.run("claude", "auth", "logout", env=probe.environment_for(name), timeout=60)
         with files.trying("remove", accounts.folder(name)):
             shutil.rmtree(accounts.folder(name))
@@ -121,6 +122,8 @@ def _check_new(name: str) -> None:
 def _with_the_person(name: str, *arguments: str) -> None:
     """The CLI gets the terminal, and nothing of what it shows passes through here."""
     caller.insist_on_no_session("signing in")
+    if not sys.stdin.isatty():
+        raise Refused("signing in takes a terminal; a token that you have goes to mint --stdin")
     claude = programs.find("claude")
     sharing.prepare(name)
     try:

@@ -17,14 +17,16 @@ from fleettools.core import paths, process, programs
 from fleettools.core.command import command, dry_run, say
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
-from fleettools.observe import flags
+from fleettools.observe import binding, flags
 from fleettools.records import accounts, lease
+from fleettools.records import session as records
+from fleettools.records import task as tasks
+from fleettools.records.markers import HELD
 
 RESERVED_FOR = 120
 # What these change must be the person's own, and not one account's.
-_NOT_A_SESSION = """accept-program agents attach auth auto-mode doctor gateway import install kill
-    logs mcp plugin plugins purge respawn rm setup-token stop update upgrade -v --version -h
-    --help""".split()
+_SUBCOMMANDS = """accept-program agents attach auth auto-mode doctor gateway import install kill
+    logs mcp plugin plugins purge respawn rm setup-token stop update upgrade""".split()
 
 
 @command(example="ccswitch exec -- claude --model opus", name="exec")
@@ -38,14 +40,14 @@ def exec_(account: str | None, dry_run: bool, words: tuple[str, ...]) -> Answer:
     """
     programs.find(words[0])
     env, chosen = dict(os.environ), None
-    if account or _is_ours_to_place(words[1:]):
-        try:
+    try:
+        if account or _is_ours_to_place(words[1:]):
             chosen, env = _place(account, words[1:], dry_run=dry_run)
-        except Exception as error:
-            if account:
-                raise
-            log("ccswitch", f"EXEC no account was chosen: {error!r}")
-            say(f"ccswitch could not choose an account, so this is plain claude: {error}")
+    except Exception as error:
+        if account:
+            raise
+        log("ccswitch", f"EXEC no account was chosen: {error!r}")
+        say(f"ccswitch could not choose an account, so this is plain claude: {error}")
     if dry_run:
         return Answer(f"OK would start on account {chosen or accounts.DEFAULT}", would_use=chosen)
     return programs.become(words, env)
@@ -53,9 +55,21 @@ def exec_(account: str | None, dry_run: bool, words: tuple[str, ...]) -> Answer:
 
 def _is_ours_to_place(arguments: tuple[str, ...]) -> bool:
     billed = any(map(os.environ.get, accounts.KEY_VARIABLES + accounts.CLOUD_VARIABLES))
+    # A token that is not the person's usual one was put there to be used.
+    token = os.environ.get(accounts.OAUTH_VARIABLE)
+    chosen = token and binding.owner_of(token) != accounts.DEFAULT
+    values = {value for _, given in flags.parse(arguments) for value in given}
+    first = next((word for word in arguments if word not in values and word[:1] != "-"), None)
+    subcommand = first in _SUBCOMMANDS and not {"-p", "--print"} & {*arguments}
     # A background worker is started by Claude Code's own service, and not by this process.
-    other = {*arguments[:1]} & {*_NOT_A_SESSION} or {*arguments} & {"--bg", "--background"}
-    return bool(accounts.added()) and not billed and not other
+    other = {*arguments} & {"--bg", "--background", "-v", "--version", "-h", "--help"}
+    return bool(accounts.added()) and not (billed or chosen or subcommand or other)
+
+
+def _held_on(sid: str | None) -> str | None:
+    record = records.ended_as(sid) if sid and tasks.is_uuid(sid) else None
+    stays = journal.stays(record.sid) if record and record.thread in HELD.all() else []
+    return stays[-1][1] if stays and accounts.kind(stays[-1][1]) else None
 
 
 def _place(
@@ -65,16 +79,17 @@ def _place(
     model = flags.value(arguments, "--model") or os.environ.get("ANTHROPIC_MODEL")
     with suppress(CouldNotLook):
         model = model or state_file.read(paths.home("settings.json")).get("model")
+    sid = next(
+        (after for flag, after in pairwise(arguments) if flag in ("--session-id", "--resume")),
+        None,
+    )
+    wanted = wanted or _held_on(sid)
     if dry_run:
         return _choose(Pool(), wanted, model)[0].name, {}
     with lease.store_for(pool.RESERVATIONS).edit() as book:
         seat, why = _choose(Pool(book), wanted, model)
         book.grant(f"{seat.name}/{os.urandom(4).hex()}", process.me().identity, RESERVED_FOR)
     env = _environment(seat)
-    sid = next(
-        (after for flag, after in pairwise(arguments) if flag in ("--session-id", "--resume")),
-        None,
-    )
     journal.decided(f"starts on {seat.numbers()}{f'; {why}' if why else ''}", sid)
     if why:
         say(f"ccswitch: {why}")
@@ -83,7 +98,7 @@ def _place(
 
 def _choose(known: Pool, wanted: str | None, model: str | None) -> tuple[Seat, str | None]:
     if not wanted:
-        seat = known.ranked(model)[0]
+        seat = next(known.usable(model))
         return seat, choice.why_chosen(seat, known.rules, time.time())
     seat = known.seat(wanted)
     if known.standing(seat) is Standing.RETIRED:

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 import msgspec
 
-from fleettools.act import resume
+from fleettools.act import gate, resume
 from fleettools.ccswitch import choice, journal, mover, outcomes
 from fleettools.ccswitch.choice import Cause, Standing
 from fleettools.ccswitch.mover import Case, History
@@ -31,6 +31,7 @@ from fleettools.records.meter import Window
 from fleettools.records.post import Letter, Wake
 from fleettools.records.session import Departure
 
+SHOWS_WITHIN = 3.0
 RESTARTS_FOR = 20.0
 """Seconds after which a sweep begins no more restarts, so that a job's time limit cuts none off."""
 OFF = "automatic moves are off; to turn them on: ccswitch config auto_move true"
@@ -111,19 +112,30 @@ def sweep(*, dry_run: bool = False) -> tuple[Pool, list[Case]]:
 
 def _let_turns_settle() -> None:
     """A hook runs a moment before the transcript and the roster show that its turn has ended."""
-    pids = TURNS_ENDED.all()
-    for pid in pids:
-        TURNS_ENDED.remove(pid)
-    for _ in clock.ticks(pulse.SETTLING):
-        readings = map(pulse.read, filter(None, map(roster.of_process, map(int, pids))))
-        if not any(each.pulse.state.in_turn for each in readings):
+
+    def shows(marker: str) -> bool:
+        pid, _, failed_at = marker.partition("-")
+        if not (session := roster.of_process(int(pid))):
+            return True
+        reading = pulse.read(session)
+        if not failed_at:
+            return not reading.pulse.state.in_turn
+        error = reading.tail and reading.tail.error
+        at_rest = not reading.pulse.state.in_turn or gate.only_subagents_work(reading)
+        return bool(error and error.at >= float(failed_at) - SHOWS_WITHIN and at_rest)
+
+    markers = TURNS_ENDED.all()
+    for marker in markers:
+        TURNS_ENDED.remove(marker)
+    for _ in clock.ticks(SHOWS_WITHIN):
+        if not (markers := [marker for marker in markers if not shows(marker)]):
             return
 
 
 def _learn_from(case: Case, pool: Pool, *, dry_run: bool) -> None:
     """A limit or a failed login is a reading of the account that the session was on then."""
     error, seat = case.stopper, pool.seats.get(case.bound.account or "")
-    if not error or not seat or error.at < case.bound.since:
+    if not error or not seat or not case.stopped_here:
         return
     with nullcontext(seat.meter) if dry_run else meter.editing(seat.name) as known:
         if error.at_limit:
@@ -146,7 +158,7 @@ def _wake_if_clear(case: Case, pool: Pool, ahead: int) -> bool:
         return False
     if not own or not choice.serves(own, Cause.WALL, case.model, pool.rules, now):
         return False
-    if error.at < case.bound.since:  # it was moved, by a sweep that was cut off or by a resume
+    if not case.stopped_here:  # it was moved or resumed while its request was under way, or since
         if pool.rules.auto_move and mover.wake(case, "You are on another account now."):
             case.remedy = f"woken on {own.name}"
         return False
@@ -173,9 +185,9 @@ def _finish_restarts() -> None:
     """Bring back a session whose mover was killed between its exit and its resume."""
     folder = os.path.dirname(mover.history_path(""))
     files.prune(folder, 7 * 86400)
-    for name in files.names(folder):
+    for name in (name for name in files.names(folder) if name.endswith(".json")):
         thread = name.removesuffix(".json")
-        with suppress(Failure):
+        with suppress(Failure):  # fleet-stability tells of one that does not come back
             past = store.load(path := mover.history_path(thread), History)
             if not past or not past.restarting_to:
                 continue

@@ -13,7 +13,7 @@ from typing import Any
 import click
 import msgspec
 
-from fleettools.core import words
+from fleettools.core import scrub, words
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Interrupted, WrongUsage
 
 HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
@@ -181,7 +181,8 @@ def _as_failure(error: BaseException, name: str) -> Failure:
             return WrongUsage(f"a command is needed\n\n{error.format_message()}")
         case click.UsageError():
             called = error.ctx.command_path if error.ctx else name
-            return WrongUsage(f"{error.format_message()} See {called} --help")
+            # A token that was put in the wrong place is not repeated.
+            return WrongUsage(f"{scrub.redact(error.format_message())} See {called} --help")
         case KeyboardInterrupt() | BrokenPipeError():
             return Interrupted("before it had an answer")
     import traceback

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
-from fleettools.core import clock, files, paths, process, store
+from fleettools.core import clock, files, paths, process, programs, store, version
 from fleettools.core.process import Identity
 from fleettools.core.verdict import CouldNotLook
 
@@ -14,6 +16,7 @@ START_TIMEOUT = 20.0
 
 class _Holder(store.Record):
     process: Identity
+    code: str | None = None
 
 
 class Daemon:
@@ -25,11 +28,23 @@ class Daemon:
         holder = store.load(paths.jobs(self.name, "process.json"), _Holder)
         return holder.process if holder and holder.process.alive() else None
 
+    def code(self) -> str | None:
+        """The version of the code that the latest one started with."""
+        holder = store.load(paths.jobs(self.name, "process.json"), _Holder)
+        return holder.code if holder else None
+
+    def begin_again(self) -> None:
+        """Become the code that is on disk now. Returns only if that does not load."""
+        with suppress(CouldNotLook):
+            programs.run(sys.executable, "-I", "-c", f"import {self._module}", timeout=60)
+            programs.become([sys.executable, "-I", "-m", self._module], os.environ)
+
     def claim(self) -> bool:
         """Become the one, for the rest of this process's life. False if another already is."""
         for _ in clock.ticks(START_TIMEOUT):
             if files.try_lock(paths.jobs(self.name, "process.lock")) is not None:
-                store.save(paths.jobs(self.name, "process.json"), _Holder(process.me().identity))
+                holder = _Holder(process.me().identity, version.of_code())
+                store.save(paths.jobs(self.name, "process.json"), holder)
                 return True
             if self.running():  # if not, the holder is just being born or just dying
                 break

@@ -10,6 +10,7 @@ from fleettools.core.verdict import CouldNotLook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # the status line imports this module
+    from subprocess import Popen
     from typing import NoReturn
 
 _INSTALLERS = {
@@ -23,6 +24,10 @@ _INSTALLERS = {
 
 class Failed(CouldNotLook):
     """The program ran and exited with an error."""
+
+
+class TimedOut(CouldNotLook):
+    pass
 
 
 def on_a_mac() -> bool:
@@ -53,25 +58,55 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: str | None = None,
     fine: Container[int] = (0,),
+    whole_group: bool = False,
 ) -> str:
-    """The program's output, if its exit code is one of `fine`."""
+    """The program's output, if its exit code is one of `fine`.
+
+    With `whole_group` it gets no terminal to prompt on, and its children end with it.
+    """
     import subprocess
 
-    name = os.path.basename(command[0])
+    name, pipe = os.path.basename(command[0]), subprocess.PIPE
     try:
-        done = subprocess.run(
-            command, input=stdin, capture_output=True, timeout=timeout, env=env, cwd=cwd
+        child = subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=env,
+            cwd=cwd,
+            start_new_session=whole_group,
         )
-    except subprocess.TimeoutExpired as error:
-        raise CouldNotLook(f"{name} did not answer within {timeout:g}s") from error
     except OSError as error:
         if isinstance(error, FileNotFoundError) and error.filename == command[0]:
             raise _missing(name) from error
         raise CouldNotLook(f"cannot run {name}: {error}") from error
-    if done.returncode not in fine:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise Failed(f"{name} failed: {said or f'exit {done.returncode}'}")
-    return done.stdout.decode(errors="replace")
+    with child:
+        try:
+            out, err = child.communicate(stdin, timeout)
+        except BaseException as error:
+            _end(child, whole_group=whole_group)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise TimedOut(f"{name} did not answer within {timeout:g}s") from error
+            raise
+    if child.returncode not in fine:
+        said = (err or out).decode(errors="replace").strip()
+        raise Failed(f"{name} failed: {said or f'exit {child.returncode}'}")
+    return out.decode(errors="replace")
+
+
+def _end(child: Popen[bytes], *, whole_group: bool) -> None:
+    import signal
+    import subprocess
+    from contextlib import suppress
+
+    if not whole_group:
+        child.kill()
+        return
+    for sent in (signal.SIGTERM, signal.SIGKILL):  # the first lets git remove its lock files
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, sent)
+            child.wait(2)
 
 
 def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -85,6 +86,18 @@ class Ccswitch(Table):
     pace_exclude: list[str] = []
 
 
+class Boards(Table):
+    known: list[str] = []
+
+
+class Doctrine(Table):
+    canon: list[str] = []
+    checkouts: list[str] = []
+    branches: dict[str, str] = {}
+    allow: dict[str, list[str]] = {}
+    timeout: Duration = Duration("240s")
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -97,6 +110,8 @@ TABLES: dict[str, type[Table]] = {
     "keep_alive": KeepAlive,
     "cache": Cache,
     "ccswitch": Ccswitch,
+    "boards": Boards,
+    "doctrine": Doctrine,
     "schedule": Schedule,
 }
 
@@ -143,7 +158,8 @@ def parse(dotted: str, text: str) -> object:
     """The value that `text`, typed in a shell, means for this setting."""
     name, key = _split(dotted)
     try:
-        listed = _is_list(TABLES[name], key) and text.startswith("[")
+        shape = str(TABLES[name].__annotations__[key])
+        listed = shape.startswith(("list[", "dict[")) and text.startswith(("[", "{"))
         value = getattr(_convert({key: _toml(text) if listed else text}, TABLES[name]), key)
     except ValueError as error:
         raise WrongUsage(f"{dotted} cannot be {text!r}: {str(error).split(' - at')[0]}") from error
@@ -186,6 +202,8 @@ def _split(dotted: str) -> tuple[str, str]:
 def _toml(value: str) -> object:
     import tomllib
 
+    with suppress(msgspec.DecodeError):  # as `show` writes it
+        return msgspec.json.decode(value)
     return tomllib.loads(f"value = {value}")["value"]
 
 
@@ -205,7 +223,11 @@ def _plain(key: str) -> str:
 
 
 def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
-    return {_plain(k): _plain_keys(v) if isinstance(v, dict) else v for k, v in table.items()}
+    """Of the tables and their settings. Keys below those are the person's own, such as paths."""
+    return {
+        _plain(name): {_plain(k): v for k, v in inner.items()} if isinstance(inner, dict) else inner
+        for name, inner in table.items()
+    }
 
 
 def _spelling(table: dict[str, Any], key: str) -> str:

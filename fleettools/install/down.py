@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer
-from fleettools.install import change, hooks, links, schedule, watching
+from fleettools.install import change, wiring
 
 
 @command(example="fleet down -n")
@@ -14,10 +14,5 @@ def down(dry_run: bool) -> Answer:
 
     Your settings, tasks and the records needed to resume stay.
     """
-    changes = change.carry_out(
-        lambda added: (
-            hooks.unwire(added) + schedule.unload() + watching.stop() + links.unlink(added)
-        ),
-        dry_run=dry_run,
-    )
+    changes = wiring.remove(dry_run=dry_run)
     return Answer(change.report(changes, dry_run=dry_run), changes=changes)

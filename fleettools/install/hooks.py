@@ -32,10 +32,13 @@ def wire(manifest: Manifest, *, with_status_line: bool) -> list[Change]:
     ours = {"type": "command", "command": shlex.quote(programs.ours("fleet-hook")) + _GUARD}
     events = wanted.setdefault("hooks", {})
     for event in [*registrations, *(event for event in events if event not in registrations)]:
-        due = [ours | registrations[event]] if event in registrations else []
+        registration = dict(registrations.get(event, {}))
+        matcher = {key: registration.pop(key) for key in registration.keys() & {"matcher"}}
+        due = [matcher | {"hooks": [ours | registration]}] if event in registrations else []
         groups = events.get(event, [])
-        if _ours_in(groups) != due:
-            events[event] = _without_ours(groups) + [{"hooks": [hook]} for hook in due]
+        present = [group | {"hooks": _ours_in([group])} for group in groups if _ours_in([group])]
+        if present != due:
+            events[event] = _without_ours(groups) + due
     parts = [] if wanted == current else [f"hooks for {', '.join(registrations)}"]
     if with_status_line or status_line.is_ours(current):
         parts += [] if status_line.added(wanted) == wanted else ["our status line"]

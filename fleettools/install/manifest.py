@@ -12,6 +12,7 @@ from fleettools.core import files, paths, store
 class Manifest(store.Record):
     links: dict[str, str] = msgspec.field(default_factory=dict)
     """Each link's path and where it points."""
+    skills: dict[str, str] = msgspec.field(default_factory=dict)
     folders: list[str] = msgspec.field(default_factory=list)
     made_settings: bool = False
     backup: str | None = None

@@ -7,8 +7,8 @@ import click
 from fleettools.act import admit, track
 from fleettools.core import programs, settings
 from fleettools.core.command import command, dry_run
-from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.install import change, hooks, links, schedule, watching
+from fleettools.core.verdict import Answer
+from fleettools.install import change, wiring
 from fleettools.observe import roster
 from fleettools.sessions import status
 
@@ -23,24 +23,12 @@ def up(statusline: bool, dry_run: bool) -> Answer:
     """
     programs.find("tmux")
     cap = settings.load(settings.SessionCap).max_sessions
-    changes = change.carry_out(
-        lambda added: (
-            hooks.wire(added, with_status_line=statusline)
-            + links.link(added)
-            + schedule.load()
-            + watching.start()
-        ),
-        dry_run=dry_run,
-    )
+    changes = wiring.repair(dry_run=dry_run, status_line=statusline)
     sessions = roster.read().sessions
     if not dry_run:
         track.catch_up(sessions)
 
-    notes = hooks.notes() + links.notes() + schedule.notes()
-    try:
-        programs.find("claude")
-    except CouldNotLook as missing:
-        notes.append(str(missing))
+    notes = wiring.notes() + wiring.missing("claude")
     if len(sessions) > cap:
         notes.append(
             f"{len(sessions)} sessions run and the cap is {cap}, so no more will start."

@@ -5,12 +5,16 @@ from __future__ import annotations
 from fleettools.act import wakes
 from fleettools.install.change import Change
 from fleettools.records import post
-from fleettools.records.watcher import DAEMON
+from fleettools.records.watcher import DAEMON, trouble
 
 
 def start() -> list[Change]:
-    needed = post.any_owed() and not DAEMON.running()
-    return [Change("start the watcher", wakes.start_watcher)] if needed else []
+    def apply() -> None:
+        DAEMON.stop(patience=0)
+        wakes.start_watcher()
+
+    ailing = post.any_owed() and trouble()
+    return [Change(f"start the watcher, which {ailing}", apply)] if ailing else []
 
 
 def stop() -> list[Change]:

@@ -11,10 +11,10 @@ from fleettools.act import wakes
 from fleettools.core import files, paths, store, words
 from fleettools.core.command import command, dry_run, group
 from fleettools.core.log import log
-from fleettools.core.verdict import Answer, CouldNotLook, Refused
+from fleettools.core.verdict import Answer, CouldNotLook
 from fleettools.nudge import arming, gate
 from fleettools.nudge.gate import Marker
-from fleettools.observe import address, arguments, caller, work
+from fleettools.observe import address, arguments, caller, inbound, work
 from fleettools.observe.roster import Session
 from fleettools.records.post import Wake, Work
 
@@ -33,8 +33,7 @@ TEXT = "Deal with the next file in the queue, and remove it."
 def arm(queue: str, sid: str | None, dry_run: bool) -> Answer:
     """Refuse a session's stops while the queue holds files, and arm a wake as well."""
     arming.check(session := address.live_or_own(sid))
-    if b"fleet-hook" not in (files.read(paths.home("settings.json")) or b""):
-        raise Refused("the gate is a hook, and the hooks are not wired; run fleet up")
+    inbound.insist_on_hook("Stop", "the gate")
     queued = work.queued(queue)
     if dry_run:
         return Answer(words.one_line(f"OK would gate {session.name}"), **session.facts())

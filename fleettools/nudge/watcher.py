@@ -16,7 +16,7 @@ from functools import partial
 
 import watchfiles
 
-from fleettools.core import alerts, files, paths
+from fleettools.core import alerts, files, paths, version
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook
 from fleettools.nudge.desk import SOURCE, Desk
@@ -27,6 +27,7 @@ from fleettools.records.post import Letter, Wake
 STEP_MS = 40
 TICK_MS = 160
 AFTER_A_CRASH = 30.0
+NEW_CODE_EVERY = 10.0
 
 
 class Watcher:
@@ -40,7 +41,8 @@ class Watcher:
         self._freeze = os.path.realpath(paths.jobs("freeze"))
         self._wanted: set[str] = set()
         """The folders that desks want watched."""
-        self._beat_at = 0.0
+        self._beat_at = self._look_for_code_at = 0.0
+        self._code = self._started_with = watcher.DAEMON.code()
         self._polling: bool | None = None
 
     def run(self) -> None:
@@ -111,7 +113,20 @@ class Watcher:
             with suppress(CouldNotLook):  # a full disk is no reason to stop
                 watcher.beat()
             self._beat_at = time.time()
+            self._follow_new_code()
         return True
+
+    def _follow_new_code(self) -> None:
+        """Once it has stopped changing, and at a moment when nothing is being delivered."""
+        if self._code == self._started_with and time.monotonic() < self._look_for_code_at:
+            return
+        self._look_for_code_at = time.monotonic() + NEW_CODE_EVERY
+        before, self._code = self._code, version.of_code()
+        with self._lock:
+            if before == self._code != self._started_with and not self._visiting:
+                log("nudge", f"watcher {os.getpid()} restarts on new code")
+                watcher.DAEMON.begin_again()
+                self._started_with = self._code  # it does not load, so wait for the next change
 
     def _poke_all(self, threads: Iterable[str]) -> None:
         for thread in threads:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from enum import StrEnum
+from functools import cache
+from typing import Any
 
 import msgspec
 
-from fleettools.core import files, paths, process
+from fleettools.core import files, paths, process, store
 from fleettools.core.process import Process
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records import accounts, meter
@@ -40,8 +42,10 @@ def of(running: Process) -> Binding:
         raise CouldNotLook(f"cannot read the environment of process {running.pid}")
     if billed := next(filter(variable, accounts.KEY_VARIABLES + accounts.CLOUD_VARIABLES), None):
         return Binding(None, Way.NEVER, f"it runs on {billed}, not on a subscription", born)
+    if rivals := rivals_in_settings():
+        return Binding(None, Way.NEVER, f"{rivals[0]} in settings.json beats any login", born)
     if token := variable(accounts.OAUTH_VARIABLE):
-        return Binding(_owner_of(token), Way.RESTART, "a token is in its environment", born)
+        return Binding(owner_of(token), Way.RESTART, "a token is in its environment", born)
     folder = variable("CLAUDE_CONFIG_DIR") or paths.home()
     if not accounts.is_link(folder):
         return Binding(accounts.at(folder), Way.RESTART, "it runs through no link", born)
@@ -50,7 +54,20 @@ def of(running: Process) -> Binding:
     return Binding(accounts.at(folder), Way.LIVE, "it runs through a link", since, folder)
 
 
-def _owner_of(token: str) -> str | None:
+@cache
+def rivals_in_settings() -> list[str]:
+    path = paths.home("settings.json")
+    own = store.parse((files.read_text(path) or "").strip() or "{}", dict[str, Any], path)
+    rivals = {
+        "apiKeyHelper",
+        accounts.OAUTH_VARIABLE,
+        *accounts.KEY_VARIABLES,
+        *accounts.CLOUD_VARIABLES,
+    }
+    return sorted(rivals & {*own, *(own.get("env") or ())})
+
+
+def owner_of(token: str) -> str | None:
     for name in accounts.added():
         if accounts.kind(name) == accounts.MINTED and accounts.holds_token(name, token):
             return name

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from fleettools.core import files, paths, store
-from fleettools.core.verdict import CouldNotLook
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import flags
 
 SETTING = "crossSessionInbound"
@@ -93,3 +93,9 @@ def from_flag(cwd: str, arguments: Sequence[str]) -> Source:
 def _file(path: str) -> Source:
     text = (files.read_text(path) or "").strip()
     return Source(path, store.parse(text or "{}", dict[str, Any], path))
+
+
+def insist_on_hook(event: str, what: str) -> None:
+    hooks = _file(paths.home("settings.json")).values.get("hooks") or {}
+    if "fleet-hook" not in str(hooks.get(event)):
+        raise Refused(f"{what} is a hook, and that is not wired; run fleet up")

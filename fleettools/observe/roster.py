@@ -27,6 +27,7 @@ class Entry(msgspec.Struct, rename="camel"):
     cwd: str
     started_at: float
     proc_start: str | None = None
+    version: str | None = None
     kind: str = "interactive"
     entrypoint: str = "cli"
     name: str | None = None

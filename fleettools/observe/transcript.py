@@ -33,6 +33,8 @@ class Tail(msgspec.Struct):
     """A person or another session has spoken since that message."""
     error: Assistant | None = None
     """The API error on which the latest turn ended."""
+    sent_at: float = 0
+    """The earliest that the request behind the newest assistant message can have left."""
     context: int | None = 0
     """Tokens in use; None when a compact did not say."""
 
@@ -77,6 +79,8 @@ def tail(path: str | None) -> Tail:
                 found.heard_at = found.heard_at or line.at
                 context_known = turn_known = True
         elif isinstance(line, User):
+            if newest and (line.opens_turn or line.tool_results):
+                found.sent_at = found.sent_at or line.at
             if newest and context_known:
                 break
             found.heard_at = found.heard_at or line.at

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 
 from fleettools.core import files, words
+from fleettools.core.verdict import CouldNotLook
+from fleettools.observe import roster
+from fleettools.observe.roster import Session
 from fleettools.records import task as tasks
 from fleettools.records.session import SessionRecord
 from fleettools.records.task import Task, TaskState
@@ -38,6 +43,15 @@ def of(record: SessionRecord | None, queue: str | None) -> OpenWork:
     return OpenWork(active, queue, queued(queue) if queue else [])
 
 
+def tasks_of(sessions: Iterable[Session]) -> list[Task]:
+    """Those that can be read."""
+    found: list[Task] = []
+    for session in sessions:
+        with suppress(CouldNotLook):
+            found += filter(None, [tasks.of_session(session.lineage)])
+    return found
+
+
 def queued(queue: str) -> list[str]:
     """Its files. Hidden ones and folders, such as one for finished items, are no work."""
     if not os.path.lexists(queue):  # cleared away with its last file
@@ -57,7 +71,5 @@ def all_for_busy_sessions(names: list[str], own_sid: str | None) -> bool:
     targets = {name[:36].lower() for name in names}
     if not targets or own_sid in targets or not all(map(tasks.is_uuid, targets)):
         return False
-    from fleettools.observe import roster
-
     busy = [s for s in roster.read().sessions if s.entry and s.entry.status in ("busy", "waiting")]
     return targets <= {sid for s in busy for sid in (s.lineage.sids if s.lineage else [s.sid])}

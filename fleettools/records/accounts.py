@@ -40,8 +40,18 @@ def kind(name: str) -> str | None:
     return MINTED if os.environ.get(OAUTH_VARIABLE) else None
 
 
+def has_login_file(name: str) -> bool:
+    """After a sign-out the file can stay, with only MCP servers' logins in it."""
+    return b'"claudeAiOauth"' in (files.read(folder(name, CREDENTIALS)) or b"")
+
+
+def is_signed_out(name: str) -> bool:
+    maybe_in_a_keychain = programs.on_a_mac() and kind(name) == LOGIN
+    return name != DEFAULT and not maybe_in_a_keychain and not has_login_file(name)
+
+
 def has_stored_default() -> bool:
-    if os.path.exists(folder(DEFAULT, CREDENTIALS)):
+    if has_login_file(DEFAULT):
         return True
     in_a_keychain = programs.on_a_mac()
     return in_a_keychain and b'"oauthAccount"' in (files.read(own_state_file()) or b"")

@@ -15,13 +15,15 @@ from fleettools.core.verdict import Refused
 
 class Lease(msgspec.Struct, frozen=True):
     key: str
-    holder: Identity
+    holder: Identity | str
+    """A process, or a session's thread. A thread holds until it lets go or is replaced."""
     generation: int
     """Higher than that of every earlier lease of its kind, so that a stale holder can be told."""
-    expires_at: float
+    expires_at: float | None
 
     def holds(self, now: float) -> bool:
-        return now < self.expires_at and self.holder.alive()
+        in_time = self.expires_at is None or now < self.expires_at
+        return in_time and (isinstance(self.holder, str) or self.holder.alive())
 
 
 class Book(store.Record):
@@ -34,12 +36,22 @@ class Book(store.Record):
         now = time.time()
         return [lease for lease in self.leases.values() if lease.holds(now)]
 
-    def grant(self, key: str, holder: Identity, seconds: float) -> Lease:
+    def grant(
+        self,
+        key: str,
+        holder: Identity | str,
+        seconds: float | None = None,
+        *,
+        replacing: Lease | None = None,
+    ) -> Lease:
+        """A key that is held passes on only from the very lease that the caller has judged."""
         self.leases = {lease.key: lease for lease in self.held()}
-        if taken := self.leases.get(key):
-            raise Taken(f"{key} is held by process {taken.holder.pid}", pid=taken.holder.pid)
+        if (taken := self.leases.get(key)) and taken != replacing:
+            who = taken.holder if isinstance(taken.holder, str) else f"process {taken.holder.pid}"
+            raise Taken(f"{key} is held by {who}")
         self.generation += 1
-        self.leases[key] = Lease(key, holder, self.generation, time.time() + seconds)
+        expires_at = None if seconds is None else time.time() + seconds
+        self.leases[key] = Lease(key, holder, self.generation, expires_at)
         return self.leases[key]
 
     def release(self, lease: Lease) -> None:

@@ -28,6 +28,6 @@ STOOD_DOWN = Markers("nudge", "stood-down")
 HELD = Markers("ccswitch", "held")
 """Threads that stay on their account."""
 TURNS_ENDED = Markers("ccswitch", "turns-ended")
-"""Pids whose turn has just ended, which their transcript and roster file may not show yet."""
+"""Pids whose turn has just ended, with `-TIME` if on an error. Their files may not show it yet."""
 ASKED_TO_MOVE = Markers("ccswitch", "asked")
 """Threads that are to be restarted on another account once their turn has ended."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 
@@ -37,6 +38,11 @@ class Meter(store.Record):
     def at(self) -> float | None:
         return max((window.at for window in self.windows.values()), default=None)
 
+    @property
+    def failing(self) -> bool:
+        """The latest word on it is a probe that failed."""
+        return bool(self.problem) and (self.at or 0) < self.probed_at
+
     def take(self, windows: Mapping[str, Window], source: str) -> None:
         """Keep whichever of each window is newer."""
         known = self.windows
@@ -62,6 +68,8 @@ def load(name: str) -> Meter:
         renewed = os.path.getmtime(accounts.folder(name, accounts.CREDENTIALS))
         if found.retired_at and renewed > found.retired_at:
             found.retired_at = None
+    if accounts.is_signed_out(name):
+        found.retired_at = time.time()
     return found
 
 

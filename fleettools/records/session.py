@@ -30,6 +30,7 @@ class Departure(StrEnum):
     SESSION_EXIT = "left through session-exit"
     EXPIRED = "expired"
     MOVED = "restarted on another account"
+    RESTARTED = "restarted on a new Claude Code"
     CLOSED = "its tmux pane was closed"
     SWITCHED = "switched to another conversation"
     SIGNALLED = "lost its terminal or was told to stop"
@@ -75,6 +76,8 @@ class SessionRecord(store.Record):
     task: str | None = None
     tmux_socket: str | None = None
     place: Place | None = None
+    scratch: str | None = None
+    """The scratch folder that Claude Code gave its present conversation."""
     launched: bool = False
     """Started by these tools rather than by hand."""
     registered: bool = False
@@ -97,7 +100,7 @@ class SessionRecord(store.Record):
 def begin(process: Identity, sid: str, cwd: str, flags: list[str]) -> SessionRecord:
     """A record for a conversation that starts or comes back in `process`; not yet saved."""
     record = SessionRecord(process, os.urandom(8).hex(), [sid], cwd, flags)
-    if earlier := store.load(_ended_path(sid), SessionRecord):
+    if earlier := ended_as(sid):
         record.thread, record.sids = earlier.thread, earlier.sids
         record.name, record.task = earlier.name, earlier.task
         if earlier.last_stop:  # its crons come back with it, and its background work does not
@@ -122,6 +125,10 @@ def of_pid(pid: int) -> SessionRecord | None:
 def of_process(process: Identity) -> SessionRecord | None:
     record = of_pid(process.pid)
     return record if record and record.process == process else None
+
+
+def ended_as(sid: str) -> SessionRecord | None:
+    return store.load(_ended_path(sid), SessionRecord)
 
 
 def ended() -> tuple[list[SessionRecord], list[str]]:

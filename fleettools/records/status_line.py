@@ -26,9 +26,8 @@ def load(sid: str) -> dict[str, Any]:
     return {}
 
 
-def save(sid: str, payload: object, metered: object) -> None:
-    """`metered` says whose usage the payload was last taken to show."""
-    record = {"format": 1, "at": time.time(), "payload": payload, "metered": metered}
+def save(sid: str, payload: object) -> None:
+    record = {"format": 1, "at": time.time(), "payload": payload}
     files.replace(path(sid), json.dumps(record).encode(), durable=False)
 
 

@@ -5,12 +5,17 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
+
+import msgspec
 
 from fleettools.core import files, paths, store
 from fleettools.core.verdict import CouldNotLook, Refused, WrongUsage
 from fleettools.records.session import SessionRecord
+
+MOST_LINES = 5000
 
 
 class TaskState(StrEnum):
@@ -18,6 +23,15 @@ class TaskState(StrEnum):
     AWAITING_HUMAN = "awaiting-human"
     DONE = "done"
     ABANDONED = "abandoned"
+
+
+class Worktree(msgspec.Struct, frozen=True):
+    path: str
+    repository: str
+    branch: str
+    base: str
+    """What it was branched from: a branch's name where there is one."""
+    base_commit: str
 
 
 class Task(store.Record):
@@ -32,6 +46,10 @@ class Task(store.Record):
     updated_at: float = 0
     drive: bool = False
     """Its session is to be woken whenever it is idle and the task is active."""
+    epoch: int = 1
+    superseded: list[str] = []
+    """The threads that owned it before."""
+    worktree: Worktree | None = None
 
 
 def is_uuid(text: str) -> bool:
@@ -42,15 +60,20 @@ def is_slug(text: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text)) and not is_uuid(text)
 
 
-def check_new_slug(slug: str) -> None:
-    if not is_slug(slug):
+def check_name(name: str, what: str, others: Iterable[str]) -> None:
+    """For whatever becomes a folder's name: a slug, an item or a lane."""
+    if not is_slug(name):
         raise WrongUsage(
-            f"{slug!r} is not a slug: use up to 64 letters, digits, dots, dashes and underscores,"
+            f"{name!r} is not {what}: use up to 64 letters, digits, dots, dashes and underscores,"
             " starting with a letter or digit, and not a UUID"
         )
     # On a Mac these would be one folder.
-    if twins := [other for other in slugs() if other != slug and other.lower() == slug.lower()]:
-        raise Refused(f"{slug} differs from the task {twins[0]} only by letter case")
+    if twins := [other for other in others if other != name and other.lower() == name.lower()]:
+        raise Refused(f"{name} differs from {twins[0]} only by letter case")
+
+
+def check_new_slug(slug: str) -> None:
+    check_name(slug, "a slug", files.names(paths.jobs("tasks")))
 
 
 def slugs() -> list[str]:
@@ -81,8 +104,26 @@ def save(task: Task) -> None:
     store.save(path(task.slug), task)
 
 
+def register(slug: str, author: str, epoch: int, text: str) -> None:
+    """Add a line to the task's register. Call with its lock held."""
+    line = {
+        "format": store.FORMAT,
+        "at": time.time(),
+        "author": author,
+        "epoch": epoch,
+        "text": text,
+    }
+    kept = (files.read(_register_path(slug)) or b"").splitlines()[1 - MOST_LINES :]
+    files.replace(_register_path(slug), b"\n".join([*kept, msgspec.json.encode(line), b""]))
+
+
+def _register_path(slug: str) -> str:
+    return paths.jobs("tasks", slug, "register.jsonl")
+
+
 def discard(slug: str) -> None:
     files.remove(path(slug))
+    files.remove(_register_path(slug))
     with suppress(OSError):
         os.rmdir(os.path.dirname(path(slug)))
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from fleettools.act import environment
+from fleettools.core import version
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records import schedule
 from fleettools.records.schedule import DAEMON
@@ -30,7 +31,7 @@ def unload(loaded: schedule.Loaded) -> None:
 
 
 def is_loaded(loaded: schedule.Loaded) -> bool:
-    return DAEMON.running() is not None
+    return DAEMON.running() is not None and DAEMON.code() == version.of_code()
 
 
 def repeat(job: Job, stop: threading.Event) -> None:

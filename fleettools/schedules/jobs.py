@@ -52,6 +52,7 @@ def every_job() -> list[Job]:
 def turned_on() -> list[Job]:
     on = {
         "keep-alive": settings.load(settings.KeepAlive).enabled,
+        "doctrine-pull": settings.load(settings.Doctrine).checkouts,
         "ccswitch": accounts.added() or settings.load(settings.Ccswitch).auto_move,
     }
     return [job for job in every_job() if on.get(job.name, True)]

@@ -44,6 +44,7 @@ def handle(payload: dict[str, Any]) -> None:
         payload["session_id"],
         cwd=payload["cwd"],
         cleared=payload.get("source") == "clear",
+        scratch=payload.get("scratchpad_dir"),
         stop=records.LastStop(**_last_stop(payload)) if event == "Stop" else None,
     )
     if event == "SessionEnd" and reason not in ("clear", "resume"):

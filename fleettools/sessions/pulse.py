@@ -50,11 +50,13 @@ class Snapshot(store.Record):
 
 def _write_down(fleet: roster.Roster, readings: list[Reading]) -> None:
     from fleettools.act import track
+    from fleettools.observe import changes, work
 
     written = Snapshot(time.time(), list(map(facts, readings)))
     store.save(paths.jobs("pulse", "snapshot.json"), written)
     track.catch_up(fleet.sessions)
     status_line.prune()
+    changes.sizes(work.tasks_of(fleet.sessions), most=len(readings))
     states = Counter(reading.pulse.state for reading in readings)
     counts = "".join(f", {number} {state}" for state, number in states.items())
     log("pulse", f"PULSE {words.count(len(readings), 'session')}{counts}")

@@ -12,7 +12,8 @@ import msgspec
 from fleettools.core import process, table, words
 from fleettools.core.command import command, wants_json
 from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.observe import binding, git, panes, pulse, roster, transcript
+from fleettools.observe import binding, changes, git, panes, pulse, roster, transcript, work
+from fleettools.observe.changes import Size
 from fleettools.observe.pulse import Reading, State
 from fleettools.records import accounts, meter
 from fleettools.records import session as records
@@ -47,6 +48,7 @@ class Row(msgspec.Struct, kw_only=True):
     memory_bytes: int
     cwd: str
     branch: str | None
+    changes: Size | None = None
     account: str | None = None
     windows: dict[str, Window] = {}
 
@@ -80,6 +82,9 @@ def overview() -> Answer:
                 row.windows = meter_of(row.account).windows if row.account else {}
             except CouldNotLook as error:
                 problems.append(f"for accounts: {error}")
+    sizes = changes.sizes(work.tasks_of(fleet.sessions))
+    for row in rows:
+        row.changes = sizes.get(row.task or "")
     top, unread = banner.read(fleet)
     text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
     return Answer.seen(text, problems + unread, sessions=rows, **msgspec.structs.asdict(top))
@@ -125,7 +130,7 @@ def _text(rows: list[Row]) -> str:
             words.context(row.context_tokens, row.context_window),
             words.size(row.memory_bytes),
             words.short_path(row.cwd),
-            row.branch or "",
+            " ".join(str(each) for each in (row.branch, row.changes) if each),
             row.sid or "?",
         ]
         for row in rows

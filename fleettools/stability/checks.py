@@ -135,6 +135,19 @@ class Checks:
         """As when Linux kills one for its memory. What went with tmux or the machine is `lost`."""
         live = self.fleet.conversations
         for record in records.ended()[0]:
+            halfway = record.ending and record.ending.reason in (
+                Departure.MOVED,
+                Departure.RESTARTED,
+            )
+            if (
+                halfway
+                and record.thread not in live
+                and self.now - records.ended_at(record) < 24 * HOUR
+            ):
+                text = f"{record.task or record.sid} left for a restart, and has not come back"
+                yield Finding(
+                    record.thread, line(f"{text}; run session-resume {record.sid}"), after=60
+                )
             killed = record.ending and record.ending.reason is Departure.DIED
             if killed and record.thread not in live and not records.host_has_gone(record):
                 with suppress(CouldNotLook):  # its task has been cleared away

@@ -2,11 +2,13 @@ import itertools
 import json
 import os
 import sys
+import threading
 import time
 
 import pytest
 
-from fleettools.rehearsal.stand_in import Reply, ServerError, ToolCall, shell
+from fleettools.core import programs
+from fleettools.rehearsal.stand_in import Limit, Reply, ServerError, ToolCall, shell
 from tests.support.box import Live, until
 
 AGENT = {"description": "dig", "prompt": "dig deep", "run_in_background": True}
@@ -263,10 +265,11 @@ def test_a_move_waits_for_a_token_refresh_and_says_which_servers_stay_behind(box
         os.utime(each, (1e9, 1e9))
     session = box.start("one", "--goal", "hello")
     (lock := source / ".oauth_refresh.lock").mkdir()
-    mover = box.spawn("ccswitch", "switch-me", "--sid", "one")
-    assert (accounts.of(session), mover.poll()) == ("a", None)
+    assert "Claude Code has held" in box.fails(1, "ccswitch", "switch-me", "--sid", "one")
+    assert accounts.of(session) == "a"
     lock.rmdir()
-    assert "tracker needs signing in to under b" in mover.communicate()[0]
+    said = box.fails(0, "ccswitch", "switch-me", "--sid", "one")
+    assert "tracker needs signing in to under b" in said
     assert accounts.of(session) == "b"
 
 
@@ -314,3 +317,54 @@ def test_a_drill_takes_the_real_path_and_spends_nothing(box, pair, drill):
     box.run("ccswitch", "preflight", "a")
     assert "no remedy fired" in box.fails(1, "ccswitch", f"{drill}-drill", "--sid", "one")
     box.ok("fleet-e2e", "--offline", f"--{drill}")
+
+
+def test_a_limit_that_answers_a_request_from_before_the_move_is_not_the_new_accounts(box, pair):
+    session, moved = box.start("one", "--goal", "hello"), threading.Event()
+    box.api.script("slow", lambda _: (moved.wait() and box.api.script("slow")) or Limit())
+    box.ok("msg", "one", "slow")
+    until(lambda: session.times_heard("slow"))
+    box.ok("ccswitch", "switch-me", "--sid", "one")
+    moved.set()
+    session.hears("another account")
+    assert pair.listed()["b"]["standing"] == "room"
+
+
+def test_a_status_line_counts_only_after_an_answer_and_not_just_after_a_move(box, pair):
+    session = box.start("one")
+
+    def shown(progress, percent):
+        limits = {"five_hour": {"used_percentage": percent}}
+        payload = {"session_id": session.sid, "cost": {"total_api_duration_ms": progress}}
+        stdin, env = json.dumps(payload | {"rate_limits": limits}), {"CLAUDE_PID": str(session.pid)}
+        return box.ok(programs.ours("fleet-hook"), "statusline", stdin=stdin, env=env)
+
+    assert [shown(*each)[12:20] for each in ((1, 20), (1, 20), (2, 30))] == ["a 5h 10%"] * 2 + [
+        "a 5h 30%"
+    ]
+    box.ok("ccswitch", "switch-me", "--sid", "one")
+    assert "b 5h 50%" in shown(3, 100)
+
+
+@pytest.mark.parametrize("broken", [".credentials.json", ".claude.json"])
+def test_an_account_that_is_signed_out_or_damaged_is_passed_over(box, pair, broken):
+    pair.mint("c", five_hour=0.6)
+    session = box.start("one", "--goal", "hello")
+    (box.config / "ccswitch/accounts/b" / broken).write_text("{")
+    pair["a"].used["five_hour"] = 1
+    box.run("msg", "one", "the work")
+    session.hears("another account")
+    assert box.api.requests()[-1].account == "c"
+
+
+def test_a_hold_lasts_through_a_resume_and_a_token_in_the_settings_is_nobodys(box, pair):
+    session = box.start("one", "--goal", "hello")
+    box.ok("ccswitch", "hold", "--sid", "one")
+    box.ok("session-exit", "one")
+    pair["a"].used["five_hour"] = 0.7
+    box.ok("ccswitch", "preflight", "a")
+    box.ok("session-resume", "one")
+    assert pair.of(session) == "a"
+    assert "is for a person" in box.inside(session, "ccswitch adopt --all")[1]
+    box.settings(apiKeyHelper="true")
+    assert box.sessions()[0]["account"] is None

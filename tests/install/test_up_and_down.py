@@ -8,7 +8,7 @@ from tests.support.box import ROOT
 from tests.support.dummies import Dummy
 
 THEIRS = {"type": "command", "command": "echo my-fleet-hook"}
-SETTINGS = {"model": "opüs", "hooks": {"Stop": [{"hooks": [THEIRS]}], "PreToolUse": []}}
+SETTINGS = {"model": "opüs", "hooks": {"Stop": [{"hooks": [THEIRS]}], "PreCompact": []}}
 
 
 @pytest.fixture

@@ -157,9 +157,7 @@ def test_pins_tasks_mail_clients_and_drafts_each_spare_it(box):
 def test_background_work_a_cron_and_a_worktree_each_spare_it(box):
     box.api.script("serve", shell("sleep 600", background=True))
     box.api.script("remind", ToolCall("CronCreate", {"cron": "7 3 * * *", "prompt": "tick"}))
-    git = ("git", "-c", "user.name=t", "-c", "user.email=t@example.com")
-    box.ok(*git, "init")
-    box.ok(*git, "commit", "--allow-empty", "-m", "first")
+    box.commit(box.project)
     assert "background shell" in only_hold(box, finished(box, "shell", goal="serve"))
     assert "cron" in only_hold(box, finished(box, "cron", goal="remind"))
     assert "worktree" in only_hold(box, finished(box, "tree", "--", "--worktree", "w"))

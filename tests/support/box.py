@@ -168,6 +168,21 @@ class Box(Sandbox):
             self.ok("msg", "--queue", "witness", mark := os.urandom(4).hex())
             self._witness.hears(mark)
 
+    def git(self, folder, *arguments):
+        return self.ok(
+            "git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments
+        )
+
+    def commit(self, folder, **files):
+        """In a repository that is made if need be. `__` in a name is a slash."""
+        if not (folder / ".git").exists():
+            self.ok("git", "init", "-b", "main", folder)
+        for name, text in files.items():
+            (path := folder / name.replace("__", "/")).parent.mkdir(exist_ok=True)
+            path.write_text(text)
+            self.git(folder, "add", "-f", path)
+        self.git(folder, "commit", "--allow-empty", "-m", "change")
+
     def task(self, slug):
         return json.loads((self.config / "jobs/tasks" / slug / "task.json").read_text())
 

@@ -76,6 +76,11 @@ class Dummy:
         with self.transcript.open("a") as file:
             file.write(jsonl(*lines))
 
+    @property
+    def env(self):
+        """For a command to run as if inside it."""
+        return {"CLAUDE_PID": str(self.pid)}
+
     def kill(self):
         self.child.kill()
         self.child.communicate()

@@ -1,0 +1,150 @@
+"""`fleet-deploy` and `fleet restart`: who still runs what they started with."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+
+import click
+import msgspec
+
+from fleettools.act import environment
+from fleettools.act import restart as restarting
+from fleettools.core import programs, version, words
+from fleettools.core.command import command, dry_run, progress
+from fleettools.core.log import log
+from fleettools.core.verdict import Answer, CouldNotLook, Failure, Verdict, WrongUsage
+from fleettools.observe import address, arguments, binding, roster
+from fleettools.observe.roster import Session
+from fleettools.records import schedule, watcher
+from fleettools.records.session import Departure
+
+
+class Standing(StrEnum):
+    ALIGNED = "ALIGNED"
+    BEHIND = "BEHIND"
+    UNKNOWN = "UNKNOWN"
+
+
+class Runner(msgspec.Struct):
+    name: str
+    sid: str | None
+    booted: str | None
+    current: str | None
+    standing: Standing
+
+    def line(self) -> str:
+        versions = (
+            f"started with {self.booted or 'an unknown version'}; now {self.current or 'unknown'}"
+        )
+        return words.one_line(f"{self.standing} {self.name} {self.sid or ''}: {versions}")
+
+
+def _runner(name: str, sid: str | None, booted: str | None, current: str | None) -> Runner:
+    standing = Standing.ALIGNED if booted == current else Standing.BEHIND
+    return Runner(name, sid, booted, current, standing if booted and current else Standing.UNKNOWN)
+
+
+def _claude_version() -> str:
+    said = programs.run("claude", "--version", timeout=30, env=environment.for_a_child())
+    if not (found := re.match(r"\d+\.\d+\S*", said)):
+        raise CouldNotLook(f"cannot understand claude --version: {said[:80]!r}")
+    return found[0]
+
+
+def _of_session(session: Session, current: str | None) -> Runner:
+    return _runner(
+        session.name, session.sid, session.entry.version if session.entry else None, current
+    )
+
+
+@command(example="fleet-deploy || fleet restart --outdated")
+def fleet_deploy() -> Answer:
+    """Compare what each session and long-running job started with against what is installed.
+
+    It exits 0 for ALIGNED, 1 for BEHIND, and 2 when one is UNKNOWN and none is behind.
+    """
+    fleet, claude = roster.read(), None
+    problems = list(fleet.record_problems)
+    try:
+        claude = _claude_version()
+    except CouldNotLook as error:
+        problems.append(str(error))
+    found = [_of_session(session, claude) for session in fleet.sessions if session.kind != "print"]
+    for name, daemon in (("the watcher", watcher.DAEMON), ("the scheduler", schedule.DAEMON)):
+        try:
+            found += (
+                [_runner(name, None, daemon.code(), version.of_code())] if daemon.running() else []
+            )
+        except CouldNotLook:
+            found.append(_runner(name, None, None, version.of_code()))
+    behind, unknown = (
+        sum(r.standing is s for r in found) for s in (Standing.BEHIND, Standing.UNKNOWN)
+    )
+    whole, verdict = Standing.ALIGNED, Verdict.OK
+    if behind:
+        whole, verdict = Standing.BEHIND, Verdict.REFUSED
+    elif unknown or problems:
+        whole, verdict = Standing.UNKNOWN, Verdict.COULD_NOT_LOOK
+    remedy = "; run fleet restart --outdated for sessions, and fleet up for jobs" * bool(behind)
+    summary = f"{whole} {len(found)} running: {behind} behind, {unknown} unknown{remedy}"
+    log("fleet-deploy", f"FLEET-DEPLOY {summary}")
+    lines = [f"  {each.line()}" for each in found if each.standing is not Standing.ALIGNED]
+    return Answer(
+        "\n".join([summary, *lines]), verdict=verdict, notes=problems, state=whole, running=found
+    )
+
+
+@command(example="fleet restart --outdated")
+@arguments.uuid(required=False)
+@click.option("--outdated", is_flag=True, help="Every session that runs another Claude Code.")
+@dry_run
+def restart(target: str | None, outdated: bool, dry_run: bool) -> Answer:
+    """Exit and resume idle sessions, one at a time, on the Claude Code that is installed now.
+
+    It exits 1 if any must stay as it is, and stops at the first that does not come back.
+    """
+    if outdated == (target is not None):
+        raise WrongUsage("give either a UUID or --outdated")
+    current, problems = _claude_version(), []
+    if target is None:
+        sessions = [session for session in roster.read().sessions if session.kind != "print"]
+        standings = [_of_session(session, current).standing for session in sessions]
+        chosen = [
+            s
+            for s, standing in zip(sessions, standings, strict=True)
+            if standing is Standing.BEHIND
+        ]
+        problems = [
+            f"at the version of {s.name}"
+            for s, x in zip(sessions, standings, strict=True)
+            if x is Standing.UNKNOWN
+        ]
+    else:
+        chosen = [address.live(target)]
+    rows, lines, verdicts = [], [], []
+    for session in chosen:
+        said = "would be restarted" if dry_run else f"restarted on {current}"
+        try:
+            progress(f"Restarting {session.name}")
+            restarting.check(session)
+            if not dry_run:
+                restarting.restart(
+                    session, Departure.RESTARTED, binding.of(session.process).account
+                )
+            verdicts.append(Verdict.OK)
+        except Failure as failure:
+            said = str(failure)
+            verdicts.append(
+                Verdict.REFUSED if failure.verdict is Verdict.TURNED_AWAY else failure.verdict
+            )
+        rows.append(session.facts() | {"restarted": not verdicts[-1], "reason": said})
+        lines.append(f"  {words.one_line(f'{session.name}: {said}')}")
+        if verdicts[-1] and not roster.again(session):
+            lines.append(f"It has left, so no more are tried; see session-resume {session.sid}")
+            break
+    answer = Answer.seen("", problems, sessions=rows)
+    answer.verdict = max([answer.verdict, *verdicts])
+    summary = f"{verdicts.count(Verdict.OK)} of {len(chosen)} {'would be ' * dry_run}restarted"
+    answer.text = "\n".join([f"{answer.verdict.heading} {summary}", *lines])
+    return answer

@@ -1,0 +1,65 @@
+"""A session's lanes, and who wrote each of its scratch files. The standard library alone."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from fleettools.core import files, paths
+
+MAIN = "the main session"
+UNDER_WAY = 60
+"""Seconds for which a write that was allowed may still be about to make its file."""
+
+
+def state(sid: str, *parts: str) -> str:
+    return paths.jobs("lane-scratch", sid, *parts)
+
+
+def root_of(sid: str) -> str | None:
+    return files.read_text(state(sid, "root"))
+
+
+def ledger(sid: str) -> list[dict[str, str | None]]:
+    lines = (files.read(state(sid, "writes.jsonl")) or b"").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def objection(sid: str, path: str, writer: str | None, *, appends: bool) -> str | None:
+    """Why this write must not happen. A write inside the scratch folder is recorded either way."""
+    root, path = root_of(sid), os.path.realpath(path)
+    if not root or not path.startswith(f"{root}/"):
+        return None
+    with files.locked(state(sid, "lock"), timeout=5):
+        writers = json.loads(files.read(state(sid, "writers.json")) or b"{}")
+        earlier, at = writers.get(path, (None, 0))
+        exists = os.path.lexists(path)
+        earlier = earlier if exists or time.time() - at < UNDER_WAY else None
+        found = None
+        if writer and earlier not in (None, writer) and not appends:
+            found = f"{path} was written by {earlier}, and you would overwrite it."
+        elif writer and not exists and os.path.dirname(path) == root:
+            found = f"{root} is shared by all sub-agents, so no new file may go at its root."
+        elif writer and not (appends and earlier):
+            writers[path] = (writer, time.time())
+            files.replace(state(sid, "writers.json"), json.dumps(writers).encode(), durable=False)
+        entry = {
+            "path": path,
+            "writer": writer,
+            "over": None if appends else earlier,
+            "refused": found,
+        }
+        with open(state(sid, "writes.jsonl"), "a", opener=files.private) as file:
+            file.write(json.dumps(entry) + "\n")
+    if not found:
+        return None
+    name = os.path.basename(path)
+    its_lanes = (os.path.dirname(p) for p, (who, _) in writers.items() if who == writer)
+    lane = next((each for each in its_lanes if each not in (root, os.path.dirname(path))), None)
+    right = (
+        f"{lane}/{name}"
+        if lane
+        else f"{root}/lanes/ITEM/{name}, after running lane-scratch ITEM for an item of your own"
+    )
+    return f"lane-scratch: {found} Write {right}."

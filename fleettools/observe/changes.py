@@ -1,0 +1,83 @@
+"""A task's work, as git sees it: committed or not, new files included. The index is not touched."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fleettools.core import files, git, paths, store
+from fleettools.core.verdict import CouldNotLook
+from fleettools.records.task import Task, Worktree
+
+FRESH_AT_ONCE = 8
+
+
+class Size(store.Record):
+    at: float
+    files: int
+    added: int
+    removed: int
+
+    def __str__(self) -> str:
+        return f"+{self.added} -{self.removed}"
+
+
+def since(tree: Worktree) -> str:
+    """Where it left its base, so that what it has merged in from there is not its work."""
+    base = git.commit(tree.path, tree.base) or tree.base_commit
+    return git.word(tree.path, "merge-base", "HEAD", base) or tree.base_commit
+
+
+def diff(folder: str, base: str, *options: str) -> str:
+    import shutil
+    import tempfile
+
+    index = git.word(folder, "rev-parse", "--path-format=absolute", "--git-path", "index") or ""
+    with tempfile.TemporaryDirectory(prefix="fleet-") as private:
+        with files.trying("read", index), suppress(FileNotFoundError):
+            shutil.copy2(index, f"{private}/index")
+        git.run(folder, "add", "--intent-to-add", ":/", GIT_INDEX_FILE=f"{private}/index")
+        return git.run(
+            folder, "diff", "--no-ext-diff", *options, base, "--", GIT_INDEX_FILE=f"{private}/index"
+        )
+
+
+def measure(task: Task) -> Size:
+    assert task.worktree
+    counted = diff(task.worktree.path, since(task.worktree), "--numstat")
+    rows = re.findall(r"(?m)^(\d+|-)\t(\d+|-)\t", counted)
+    added, removed = (sum(int(row[n]) for row in rows if row[n] != "-") for n in (0, 1))
+    store.save(_path(task), size := Size(time.time(), len(rows), added, removed))
+    return size
+
+
+def sizes(tasks: Sequence[Task], most: int = FRESH_AT_ONCE) -> dict[str, Size]:
+    """By slug. The `most` that were measured longest ago are measured now; git is slow."""
+    if not (
+        tasks := [task for task in tasks if task.worktree and os.path.isdir(task.worktree.path)]
+    ):
+        return {}
+    from concurrent.futures import ThreadPoolExecutor
+
+    found: dict[str, Size] = {}
+
+    def refresh(task: Task) -> None:
+        found.pop(task.slug, None)
+        with suppress(CouldNotLook):  # it shows as unknown, and `fleet diff` says why
+            found[task.slug] = measure(task)
+
+    for task in tasks:
+        with suppress(CouldNotLook):
+            if size := store.load(_path(task), Size):
+                found[task.slug] = size
+    stalest = sorted(tasks, key=lambda task: found[task.slug].at if task.slug in found else 0)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(refresh, stalest[:most]))
+    return found
+
+
+def _path(task: Task) -> str:
+    return paths.jobs("tasks", task.slug, "size.json")

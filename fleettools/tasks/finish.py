@@ -1,0 +1,101 @@
+"""`fleet diff` and `fleet finish`: seeing a task's work, and clearing up after it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+
+import click
+
+from fleettools.act import leave
+from fleettools.core import git, words
+from fleettools.core.command import command, dry_run
+from fleettools.core.verdict import Answer, CouldNotLook, Refused
+from fleettools.observe import address, caller, changes, owner, roster
+from fleettools.observe.roster import Session
+from fleettools.records import task as tasks
+from fleettools.records.task import TaskState, Worktree
+from fleettools.tasks.cli import complete_slug, existing, set_state
+
+
+@command(example="fleet diff fix-login --stat")
+@click.argument("slug", shell_complete=complete_slug)
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+def diff(slug: str, stat: bool) -> Answer:
+    """Show a task's work since it left its base: committed or not, new files included."""
+    task, options, notes = existing(slug), ["--no-color", *["--stat"] * stat], []
+    if (tree := task.worktree) and os.path.isdir(tree.path):
+        text = changes.diff(tree.path, changes.since(tree), *options)
+    elif tree:
+        text = git.run(
+            tree.repository, "diff", *options, f"{tree.base_commit}...{tree.branch}", "--"
+        )
+    elif git.top(task.cwd):
+        text = changes.diff(task.cwd, "HEAD", *options)
+        notes.append(f"It has no worktree, so this is all that is uncommitted in {task.cwd}.")
+    else:
+        raise Refused(f"{slug} works in {task.cwd}, which is in no git repository")
+    shown = words.printable(text) if sys.stdout.isatty() else text
+    return Answer(shown.removesuffix("\n"), notes=notes, slug=slug, diff=text)
+
+
+@command(example="fleet finish fix-login")
+@click.argument("slug", shell_complete=complete_slug)
+@dry_run
+def finish(slug: str, dry_run: bool) -> Answer:
+    """Exit a task's session, close the task and remove its worktree. Its branch stays.
+
+    It refuses while the worktree has uncommitted work, a commit that no branch holds, or another
+    live session.
+    """
+    existing(slug)
+    with tasks.locked(slug):
+        task, by, session = existing(slug), caller.session(), None
+        owner.check_not_superseded(task, by)
+        with suppress(address.NotLive):
+            session = address.live(slug)
+        tree = task.worktree if task.worktree and os.path.isdir(task.worktree.path) else None
+        if tree:
+            _check_removable(tree, session)
+        if session:
+            leave.check(session) if dry_run else leave.leave(session)
+        if not dry_run:
+            if tree:  # again, since it had its say while it left
+                _check_removable(tree, None)
+                git.run(tree.repository, "worktree", "remove", tree.path)
+                with suppress(OSError):
+                    os.rmdir(os.path.dirname(tree.path))
+            abandoned = task.state is TaskState.ABANDONED
+            set_state(task, task.state if abandoned else TaskState.DONE, by)
+    kept = f"; its work is on the branch {task.worktree.branch}" if task.worktree else ""
+    text = f"OK {slug} {'would be' if dry_run else 'is'} finished{kept}"
+    return Answer(words.one_line(text), slug=slug, removed=tree.path if tree else None)
+
+
+def _check_removable(tree: Worktree, own: Session | None) -> None:
+    status = git.names(
+        tree.path,
+        "status",
+        "--porcelain",
+        "--no-renames",
+        "--untracked-files=normal",
+        "--ignore-submodules=none",
+    )
+    if status:
+        raise Refused(
+            f"{tree.path} has uncommitted work: {words.some([line[3:] for line in status])}"
+        )
+    if not git.word(
+        tree.path, "for-each-ref", "--count=1", "--contains=HEAD", "refs/heads", "refs/remotes"
+    ):
+        raise Refused(
+            f"{tree.path} is at a commit that no branch holds; there, run git switch -c NAME"
+        )
+    fleet = roster.read()
+    if hidden := [s.problem for s in fleet.sessions if s.problem and not s.cwd]:
+        raise CouldNotLook(f"a session that cannot be seen may be in {tree.path}: {hidden[0]}")
+    for other in fleet.sessions:
+        is_there = f"{os.path.realpath(other.cwd)}/".startswith(f"{os.path.realpath(tree.path)}/")
+        if other.cwd and is_there and not (own and own.process.pid == other.process.pid):
+            raise Refused(f"{other.name}, {other.sid}, is a live session in {tree.path}")
