@@ -55,7 +55,7 @@ class Case(msgspec.Struct):
 
     @property
     def stopped_here(self) -> bool:
-        """False for an answer to a request that had left before the session came to this account."""
+        """False for the answer to a request that left before the session came to this account."""
         error, tail = self.stopper, self.reading.tail
         return bool(error and tail and (tail.sent_at or error.at) >= self.bound.since)
 

@@ -56,9 +56,8 @@ class Pool:
 
     def seat(self, name: str) -> Seat:
         if name not in self.seats:
-            raise Refused(
-                f"there is no account {scrub.redact(name)!r}; there are: {', '.join(self.seats) or 'none'}"
-            )
+            known = ", ".join(self.seats) or "none"
+            raise Refused(f"there is no account {scrub.redact(name)!r}; there are: {known}")
         return self.seats[name]
 
     def ranked(self, model: str | None) -> list[Seat]:
