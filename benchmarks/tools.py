@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import fleets
 from tests.support.box import ROOT, Box
 
-ROUNDS = 21
+ROUNDS = 11
 PEER = "sessiontools==0.3.1"  # AGPL: it is only ever run, from an environment of its own
 FLEETS = {"5 sessions": (5, 1), "100 sessions, one of 200 MB": (100, 200)}
 GOALS = [
@@ -21,6 +21,7 @@ GOALS = [
     ("fleet status --json", "session list --fresh", 0.25),
     ("hook, nothing to do", "bare interpreter", 2.5),
     ("hook, a", "bare interpreter", 5),
+    ("fleet systems", "bare interpreter", 20),
     ("slug-owner", "bare interpreter", 7),
     ("status line", "bare interpreter", 5),
 ]
@@ -81,6 +82,13 @@ def cases(box, peer, real, largest, held):
     box.ok("row-fence", "assign", "--board", "board", "--item", "A", env=held.env)
     box.ok("fleet", "write-guard", "on", box.project, env=held.env)
     lane = box.ok("lane-scratch", "A", env=held.env)
+    # Its only match is its first line. The first look reads it all, and is not timed.
+    with (log := box.home / "large.log").open("w") as file:
+        file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} backup OK\n")
+        file.writelines(["2030-01-01 00:00:00 some line of a log\n" * 26_886] * 1024)
+    signal = f'type = "log-match-age", path = "{log}", pattern = "backup OK", stale_after = "1d"'
+    (box.config / "systems.toml").write_text(f'[[system]]\nid = "b"\nsignals = [{{ {signal} }}]')
+    box.ok("fleet", "systems")
     shown = json.dumps({"session_id": largest.sid, "context_window": {"context_window_size": 1}})
     status_line = settings["statusLine"]["command"]
     sid = largest.sid
@@ -98,6 +106,9 @@ def cases(box, peer, real, largest, held):
         "row-fence gate": line(f"row-fence gate --board board --item A --sid {held.sid}"),
         "lane-scratch": lambda: box.ok("lane-scratch", "A", env=held.env),
         "loop-doctor --check": line("loop-doctor --check"),
+        "fleet systems, with a 1 GB log": line("fleet systems"),
+        "fleet top --json": line("fleet top --json"),
+        "fleet-bake tick": line("fleet-bake tick"),
         "fleet-deploy": line("fleet-deploy"),
         "status line": lambda: box.ok("/bin/sh", "-c", status_line, stdin=shown),
         "session-cap check": line("session-cap check"),

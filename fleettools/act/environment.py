@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 
-from fleettools.core import paths, tmux
+from fleettools.core import paths, programs, tmux
+from fleettools.core.verdict import CouldNotLook
 from fleettools.records import accounts
 
 _SESSION_VARIABLES = (
@@ -44,3 +46,10 @@ def of_server(socket: str | None) -> set[str]:
     except tmux.NoServer:
         return set()
     return {n for n in names if n not in _THIS_FLEET and not n.startswith(_SESSION_VARIABLES)}
+
+
+def claude_version() -> str:
+    said = programs.run("claude", "--version", timeout=30, env=for_a_child())
+    if not (found := re.match(r"\d+\.\d+\S*", said)):
+        raise CouldNotLook(f"cannot understand claude --version: {said[:80]!r}")
+    return found[0]

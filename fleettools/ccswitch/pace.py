@@ -66,6 +66,10 @@ def remember(seat: Seat) -> None:
                 past.weeks = [*(each for each in past.weeks if week.at - each.at < KEEP), week]
 
 
+def history(name: str) -> list[Window]:
+    return (store.load(_path(name), History) or History()).weeks
+
+
 def _path(name: str) -> str:
     return paths.jobs("ccswitch", "weeks", f"{name}.json")
 
@@ -125,7 +129,7 @@ def pace(
 def _replay(names: list[str], variants: dict[str, Ccswitch]) -> Answer:
     results, rows = [], []
     for name in names:
-        weeks = (store.load(_path(name), History) or History()).weeks
+        weeks = history(name)
         for label, rules in variants.items() if weeks else ():
             counts = Counter(advise(name, week, rules, week.at).pace for week in weeks)
             results.append(

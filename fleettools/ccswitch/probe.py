@@ -70,7 +70,7 @@ def refresh(seat: Seat, every: float) -> None:
             failure = error
             log("ccswitch", f"PROBE {seat.name}: {error}")
         with meter.editing(seat.name) as known:
-            known.take(windows, "the CLI")
+            known.take(windows, meter.PROBE)
             known.problem = str(failure) if failure else None
             if isinstance(failure, LoginFailed):
                 known.retired_at = time.time()

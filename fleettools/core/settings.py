@@ -98,6 +98,11 @@ class Doctrine(Table):
     timeout: Duration = Duration("240s")
 
 
+class Controls(Table):
+    scripts: list[str] = []
+    timeout: Duration = Duration("10m")
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -112,6 +117,7 @@ TABLES: dict[str, type[Table]] = {
     "ccswitch": Ccswitch,
     "boards": Boards,
     "doctrine": Doctrine,
+    "controls": Controls,
     "schedule": Schedule,
 }
 

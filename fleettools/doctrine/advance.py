@@ -25,7 +25,14 @@ def advance(pull: Pull, rules: Doctrine, *, dry_run: bool) -> tuple[State, str]:
         raise Refused(f"{branch} follows no remote branch")
     if not dry_run:
         git.run(
-            folder, "fetch", "--quiet", "--no-auto-gc", "--", remote, timeout=rules.timeout.seconds
+            folder,
+            "fetch",
+            "--quiet",
+            "--no-auto-gc",
+            "--prune",
+            "--",
+            remote,
+            timeout=rules.timeout.seconds,
         )
         pull.fetched_at = time.time()
     if not (tip := git.commit(folder, f"{branch}@{{upstream}}")):
@@ -40,10 +47,16 @@ def advance(pull: Pull, rules: Doctrine, *, dry_run: bool) -> tuple[State, str]:
     _check_allowed(folder, tip, rules)
     _check_on(folder, branch)  # a fetch takes long enough for somebody to switch
     if dry_run:
-        return State.ADVANCED, f"would go {words.count(behind, 'commit')} to {tip[:7]}"
+        return State.ADVANCED, f"would try {words.count(behind, 'commit')}, as last fetched"
     merge = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", tip)
     try:
-        git.run(folder, *merge, timeout=rules.timeout.seconds, GIT_REFLOG_ACTION="doctrine-pull")
+        # Stopped half way it would leave a mixture of two commits, so it has time to spare.
+        git.run(
+            folder,
+            *merge,
+            timeout=max(rules.timeout.seconds, 180),
+            GIT_REFLOG_ACTION="doctrine-pull",
+        )
     except programs.Failed as error:
         raise Refused(f"{behind} behind: {words.one_line(str(error))[:400]}") from error
     return State.ADVANCED, f"by {words.count(behind, 'commit')} to {tip[:7]}"

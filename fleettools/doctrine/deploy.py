@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from enum import StrEnum
 
 import click
@@ -10,7 +9,7 @@ import msgspec
 
 from fleettools.act import environment
 from fleettools.act import restart as restarting
-from fleettools.core import programs, version, words
+from fleettools.core import version, words
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Verdict, WrongUsage
@@ -45,13 +44,6 @@ def _runner(name: str, sid: str | None, booted: str | None, current: str | None)
     return Runner(name, sid, booted, current, standing if booted and current else Standing.UNKNOWN)
 
 
-def _claude_version() -> str:
-    said = programs.run("claude", "--version", timeout=30, env=environment.for_a_child())
-    if not (found := re.match(r"\d+\.\d+\S*", said)):
-        raise CouldNotLook(f"cannot understand claude --version: {said[:80]!r}")
-    return found[0]
-
-
 def _of_session(session: Session, current: str | None) -> Runner:
     return _runner(
         session.name, session.sid, session.entry.version if session.entry else None, current
@@ -67,7 +59,7 @@ def fleet_deploy() -> Answer:
     fleet, claude = roster.read(), None
     problems = list(fleet.record_problems)
     try:
-        claude = _claude_version()
+        claude = environment.claude_version()
     except CouldNotLook as error:
         problems.append(str(error))
     found = [_of_session(session, claude) for session in fleet.sessions if session.kind != "print"]
@@ -106,7 +98,7 @@ def restart(target: str | None, outdated: bool, dry_run: bool) -> Answer:
     """
     if outdated == (target is not None):
         raise WrongUsage("give either a UUID or --outdated")
-    current, problems = _claude_version(), []
+    current, problems = environment.claude_version(), []
     if target is None:
         sessions = [session for session in roster.read().sessions if session.kind != "print"]
         standings = [_of_session(session, current).standing for session in sessions]

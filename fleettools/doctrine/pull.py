@@ -37,6 +37,8 @@ def doctrine_pull(status: bool, dry_run: bool) -> Answer:
     """
     rules = settings.load(Doctrine)
     checkouts = list(dict.fromkeys(map(pulls.resolved, rules.checkouts)))
+    if relative := [each for each in rules.checkouts if not each.startswith(("/", "~"))]:
+        raise CouldNotLook(f"{relative[0]} in doctrine.checkouts must start with / or ~")
     if strays := {*map(pulls.resolved, (*rules.allow, *rules.branches))} - {*checkouts}:
         # A mistyped allow-list would otherwise allow everything.
         raise CouldNotLook(
@@ -68,7 +70,12 @@ def _pull_alone(checkout: str, rules: Doctrine) -> Pull:
         with files.locked(f"{pulls.path(checkout)}.lock", timeout=0):
             return _pull(checkout, rules, dry_run=False)
     except CouldNotLook as error:
-        return Pull(checkout, State.FAILED, str(error), time.time())
+        return Pull(
+            checkout,
+            State.RUNNING if "has held" in str(error) else State.FAILED,
+            str(error),
+            time.time(),
+        )
 
 
 def _pull(checkout: str, rules: Doctrine, *, dry_run: bool) -> Pull:

@@ -38,7 +38,7 @@ def link(manifest: Manifest) -> list[Change]:
     wanted = {
         path: target
         for path, target in _wanted().items()
-        if path in ours or not os.path.lexists(path)
+        if path in ours or not os.path.exists(path)
     }
     return _become(manifest, ours, wanted, "link")
 

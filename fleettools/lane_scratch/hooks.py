@@ -25,7 +25,7 @@ def handle(payload: dict[str, Any]) -> dict[str, object] | None:
     if payload["tool_name"] == "Bash":
         from fleettools.lane_scratch import shell
 
-        found = _in_scratch(payload, list(shell.written(given["command"], cwd)))
+        found = _in_scratch(payload, list(shell.written(_with_lanes(payload), cwd)))
     else:
         path = os.path.join(
             cwd, os.path.expanduser(given.get("file_path") or given["notebook_path"])
@@ -35,6 +35,20 @@ def handle(payload: dict[str, Any]) -> dict[str, object] | None:
         return None
     decision = {"permissionDecision": "deny", "permissionDecisionReason": found}
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse"} | decision}
+
+
+def _with_lanes(payload: dict[str, Any]) -> str:
+    """The command, with each `$(lane-scratch ITEM)` as the folder that it will print."""
+    import re
+
+    from fleettools.lane_scratch import lanes
+
+    root = lanes.root_of(payload["session_id"])
+    return re.sub(
+        r"\$\(lane-scratch ([\w.][\w.-]*)\)",
+        lambda m: f"{root}/lanes/{m[1]}",
+        payload["tool_input"]["command"],
+    )
 
 
 def _in_scratch(payload: dict[str, Any], targets: list[tuple[str, bool]]) -> str | None:

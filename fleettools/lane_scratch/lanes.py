@@ -26,6 +26,13 @@ def ledger(sid: str) -> list[dict[str, str | None]]:
     return [json.loads(line) for line in lines]
 
 
+def _its_lane(writers: dict[str, tuple[str, float]], path: str, writer: str | None) -> bool:
+    """Whether it alone is known to have written beside the file, in a lane."""
+    folder = os.path.dirname(path)
+    there = {who for other, (who, _) in writers.items() if os.path.dirname(other) == folder}
+    return "/lanes/" in path and there == {writer}
+
+
 def objection(sid: str, path: str, writer: str | None, *, appends: bool) -> str | None:
     """Why this write must not happen. A write inside the scratch folder is recorded either way."""
     root, path = root_of(sid), os.path.realpath(path)
@@ -39,6 +46,14 @@ def objection(sid: str, path: str, writer: str | None, *, appends: bool) -> str 
         found = None
         if writer and earlier not in (None, writer) and not appends:
             found = f"{path} was written by {earlier}, and you would overwrite it."
+        elif (
+            writer not in (None, MAIN)
+            and exists
+            and not earlier
+            and not appends
+            and not _its_lane(writers, path, writer)
+        ):
+            found = f"{path} is there already, and who wrote it is not known."
         elif writer and not exists and os.path.dirname(path) == root:
             found = f"{root} is shared by all sub-agents, so no new file may go at its root."
         elif writer and not (appends and earlier):

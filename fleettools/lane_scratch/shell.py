@@ -10,7 +10,7 @@ from collections.abc import Iterator
 _HERE_DOCUMENT = r"""(?ms)(?<!<)<<-?[ \t]*['"\\]?(\w+)['"]?([^\n]*)\n.*?^\t*\1$"""
 _TOKEN = r"""(?x)
     \#[^\n]*
-  | (?P<redirect> &?>>?[|&]? )
+  | (?P<redirect> &?>>?[|&]? | <+ )
   | (?P<end> [;&|()\n] )
   | (?P<word> (?: '[^']*' | "(?:\\.|[^"\\])*" | \$\([^()]*\) | \\[\s\S] | [^\s;&|()<>'"\\] )+ )
 """
@@ -27,12 +27,12 @@ def written(line: str, cwd: str) -> Iterator[tuple[str, bool]]:
         if token["redirect"]:
             redirect = token["redirect"]
         elif token["word"] and redirect:
-            if not redirect.endswith("&"):
+            if not redirect.endswith(("&", "<")):
                 targets.append((_value(token["word"], variables), ">>" in redirect))
             redirect = None
         elif given := re.fullmatch(r"(\w+)=(.*)", token["word"] or "", re.DOTALL):
             variables[given[1]] = _value(given[2], variables) or "$"
-        elif token["word"]:
+        elif token["word"] and (words or token["word"] not in ("do", "then", "else", "{", "!")):
             words.append(_value(token["word"], variables))
         elif token["end"]:
             operands = [word for word in words[1:] if word is None or not word.startswith("-")]

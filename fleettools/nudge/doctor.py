@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import time
+
 import click
 
 from fleettools.act import wakes
-from fleettools.core import alerts, files, freeze, paths
+from fleettools.core import alerts, clock, files, freeze, paths, process
 from fleettools.core.command import command, dry_run
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook, Verdict
 from fleettools.observe import roster, work
-from fleettools.records import post, watcher
+from fleettools.records import post, schedule, watcher
 from fleettools.records.markers import STOOD_DOWN
 from fleettools.records.task import Task
 
 TOOL = "watcher-doctor"
+CATALOG_SILENT_FOR = 20 * 60
 
 
 @command(example="watcher-doctor --check")
@@ -27,12 +30,26 @@ def watcher_doctor(check: bool, dry_run: bool) -> Answer:
         trouble, dark, problems = _examine()
         return _answer(trouble, dark, problems, repaired=False, refuse=check)
     with logged(TOOL, "DOCTOR"), files.locked(paths.jobs(TOOL, "lock")):
+        _watch_the_catalog()
         freeze.check()
         trouble, dark, problems = _examine()
         _repair(trouble, dark)
     answer = _answer(trouble, dark, problems, repaired=True, refuse=False)
     log(TOOL, f"DOCTOR {answer.text}")
     return answer
+
+
+def _watch_the_catalog() -> None:
+    """The job that watches every other cannot report its own death either."""
+    loaded, now, findings = schedule.loaded(), time.time(), []
+    if loaded and "systems" in loaded.jobs:
+        run = schedule.latest_run("systems")
+        last = max(run.at if run else 0, loaded.at, process.booted_at(), clock.awake_since(now))
+        if now - last > CATALOG_SILENT_FOR:
+            text = "The job that evaluates the systems has stopped; see fleet systems systems"
+            findings.append(Finding("systems", alerts.line(text)))
+    if alerts.report({"the catalog": findings}):
+        alerts.send()
 
 
 def _examine() -> tuple[str | None, list[Task], list[str]]:

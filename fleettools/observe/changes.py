@@ -28,7 +28,16 @@ class Size(store.Record):
 def since(tree: Worktree) -> str:
     """Where it left its base, so that what it has merged in from there is not its work."""
     base = git.commit(tree.path, tree.base) or tree.base_commit
-    return git.word(tree.path, "merge-base", "HEAD", base) or tree.base_commit
+    left_at = git.word(tree.path, "merge-base", "HEAD", base)
+    # Once the base has taken all of it, only the commit that it began at still shows its work.
+    return (
+        left_at if left_at and left_at != git.commit(tree.path, "HEAD") else _began(tree, left_at)
+    )
+
+
+def _began(tree: Worktree, left_at: str | None) -> str:
+    own_commits = re.search(r"(?m)^commit", git.run(tree.path, "reflog", "--format=%gs"))
+    return left_at if left_at and not own_commits else tree.base_commit
 
 
 def diff(folder: str, base: str, *options: str) -> str:
@@ -39,7 +48,15 @@ def diff(folder: str, base: str, *options: str) -> str:
     with tempfile.TemporaryDirectory(prefix="fleet-") as private:
         with files.trying("read", index), suppress(FileNotFoundError):
             shutil.copy2(index, f"{private}/index")
-        git.run(folder, "add", "--intent-to-add", ":/", GIT_INDEX_FILE=f"{private}/index")
+        git.run(
+            folder,
+            "add",
+            "--intent-to-add",
+            "--ignore-errors",
+            ":/",
+            fine=(0, 1),
+            GIT_INDEX_FILE=f"{private}/index",
+        )
         return git.run(
             folder, "diff", "--no-ext-diff", *options, base, "--", GIT_INDEX_FILE=f"{private}/index"
         )
@@ -56,9 +73,7 @@ def measure(task: Task) -> Size:
 
 def sizes(tasks: Sequence[Task], most: int = FRESH_AT_ONCE) -> dict[str, Size]:
     """By slug. The `most` that were measured longest ago are measured now; git is slow."""
-    if not (
-        tasks := [task for task in tasks if task.worktree and os.path.isdir(task.worktree.path)]
-    ):
+    if not (tasks := [task for task in tasks if task.own_worktree and os.path.isdir(task.cwd)]):
         return {}
     from concurrent.futures import ThreadPoolExecutor
 

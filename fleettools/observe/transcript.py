@@ -201,7 +201,9 @@ class Follower:
         self._lines: list[Line] = []
 
     def lines(self) -> list[Line]:
-        self._path = path = self._path or find(self._sid, self._cwd)
+        # It moves when its session enters a worktree.
+        is_there = self._path and os.path.exists(self._path)
+        self._path = path = self._path if is_there else find(self._sid, self._cwd)
         if path:
             with files.trying("read", path), open(path, "rb") as file:
                 file.seek(self._offset)

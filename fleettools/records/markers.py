@@ -31,3 +31,5 @@ TURNS_ENDED = Markers("ccswitch", "turns-ended")
 """Pids whose turn has just ended, with `-TIME` if on an error. Their files may not show it yet."""
 ASKED_TO_MOVE = Markers("ccswitch", "asked")
 """Threads that are to be restarted on another account once their turn has ended."""
+PAUSED = Markers("scheduler", "paused")
+"""Jobs that their scheduler is to pass over."""

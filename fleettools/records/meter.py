@@ -16,6 +16,8 @@ FIVE_HOUR, WEEK = "five_hour", "seven_day"
 GENERAL = (FIVE_HOUR, WEEK)
 """The others are each one model's, and end in its name."""
 TREND_OVER = 3600
+LAG = 120
+PROBE = "the CLI"
 
 
 class Window(msgspec.Struct, frozen=True):
@@ -43,12 +45,17 @@ class Meter(store.Record):
         """The latest word on it is a probe that failed."""
         return bool(self.problem) and (self.at or 0) < self.probed_at
 
+    def _is_news(self, name: str, window: Window, source: str) -> bool:
+        if not (known := self.windows.get(name)):
+            return True
+        # Figures from sessions arrive late and out of order, and within a window use only grows.
+        close = source != PROBE and abs(window.at - known.at) < LAG and window.at > self.probed_at
+        return (window.used, window.at) > (known.used, known.at) if close else window.at > known.at
+
     def take(self, windows: Mapping[str, Window], source: str) -> None:
         """Keep whichever of each window is newer."""
         known = self.windows
-        if not (
-            newer := {k: w for k, w in windows.items() if k not in known or w.at > known[k].at}
-        ):
+        if not (newer := {k: w for k, w in windows.items() if self._is_news(k, w, source)}):
             return
         at = max(window.at for window in newer.values())
         # No reading of a minted account has a model's window, so only time can end one.

@@ -51,6 +51,12 @@ class Task(store.Record):
     """The threads that owned it before."""
     worktree: Worktree | None = None
 
+    @property
+    def own_worktree(self) -> Worktree | None:
+        """None also for one that is only left over from the slug's earlier task."""
+        tree = self.worktree
+        return tree if tree and f"{self.cwd}/".startswith(f"{tree.path}/") else None
+
 
 def is_uuid(text: str) -> bool:
     return bool(re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text))

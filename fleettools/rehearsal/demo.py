@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import os
 import shlex
 import signal
+import subprocess
+import sys
 import threading
 
 import click
@@ -12,7 +16,7 @@ from fleettools.core import words
 from fleettools.core.command import command, wants_json
 from fleettools.core.verdict import Answer, Refused
 from fleettools.rehearsal.sandbox import Sandbox
-from fleettools.rehearsal.stand_in import Reply, shell
+from fleettools.rehearsal.stand_in import Limit, Reply, shell
 
 
 @command(example="fleet demo")
@@ -23,6 +27,8 @@ def demo() -> Answer:
     with Sandbox() as box:
         tour = Tour(box)
         tour.walk()
+        if sys.stdin.isatty() and sys.stdout.isatty() and not wants_json():
+            tour.end_in_top()
     text = "\nOK that was real Claude Code, and the sandbox is gone. For your own fleet: fleet up"
     return Answer(text, steps=tour.steps)
 
@@ -61,6 +67,27 @@ class Tour:
         self.run("fleet status --ended")
         self.run("session-resume login")
         self.run("msg login 'Where were we?' --wait")
+
+    def end_in_top(self) -> None:
+        box, run = self.box, self.box.run
+        self.say("Four more start, for a session in each state. Then fleet top opens; q leaves it.")
+        box.settings(permissions={"defaultMode": "default", "allow": ["Bash(sleep:*)"]})
+        box.api.script("Migrate the data", Reply("", until=threading.Event()))
+        box.api.script("Translate it", Limit())
+        box.api.script("Run the tests", *[shell("sleep 1")] * 10_000)
+        run("fleet", "config", "session_cap.max_sessions", 8)
+        run("fleet", "config", "pulse.stalled_after", "5s")
+        for slug, goal in (
+            ("migrate", "Migrate the data"),
+            ("translate", "Translate it"),
+            ("tests", "Run the tests"),
+        ):
+            run("start-operator", slug, "--goal", goal)
+        pid = json.loads(run("start-operator", "garbled", "--json").stdout)["pid"]
+        run("host-headroom")
+        (box.config / "sessions" / f"{pid}.json").write_text("")
+        terminal = {name: os.environ[name] for name in ("TERM", "COLORTERM") if name in os.environ}
+        subprocess.run([box.bin / "fleet", "top"], env=box.env | terminal, cwd=box.project)
 
     def say(self, text: str) -> None:
         self._show(f"\n{text}", bold=True)

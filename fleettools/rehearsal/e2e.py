@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import time
 import uuid
 from contextlib import suppress
@@ -41,8 +42,9 @@ class Pass(store.Record):
     "--switch", "drill", flag_value="switch", help="Then move it, and prove another turn."
 )
 @click.option("--walled", "drill", flag_value="walled", help="The same, as if it were at a limit.")
+@click.option("--installed", is_flag=True, help="With --offline: try the claude on your PATH.")
 @dry_run
-def fleet_e2e(offline: bool, drill: str | None, dry_run: bool) -> Answer:
+def fleet_e2e(offline: bool, installed: bool, drill: str | None, dry_run: bool) -> Answer:
     """Prove that a real turn works, in a throwaway session.
 
     The session must read a nonce with its shell tool. Without --offline it spends one small turn of
@@ -55,7 +57,11 @@ def fleet_e2e(offline: bool, drill: str | None, dry_run: bool) -> Answer:
     began, mode = time.monotonic(), "offline" if offline else "online"
     mode += f"-{drill}" if drill else ""
     try:
-        sid = _in_sandbox(drill) if offline else _turns(drill)
+        sid = (
+            _in_sandbox(drill, programs.find("claude") if installed else None)
+            if offline
+            else _turns(drill)
+        )
     except Failure as failure:
         log("fleet-e2e", f"FAIL {mode}: {failure.headline}")
         raise
@@ -120,11 +126,12 @@ def _move(sid: str, drill: str) -> None:
         raise Refused(f"the drill passed, but the session is still on {before}")
 
 
-def _in_sandbox(drill: str | None) -> str:
+def _in_sandbox(drill: str | None, claude: str | None) -> str:
     from fleettools.rehearsal.sandbox import Sandbox
     from fleettools.rehearsal.stand_in import Reply, shell
 
-    with Sandbox() as box:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the sandbox is removed
+    with Sandbox(claude) as box:
         box.api.script(CUE, shell(COMMAND), lambda request: Reply(request.news))
         for name in ("one", "two") if drill else ():
             box.run("ccswitch", "mint", name, "--stdin", stdin=box.subscription(name).token)

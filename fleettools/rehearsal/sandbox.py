@@ -42,8 +42,11 @@ def bundled_claude() -> Path:
 class Sandbox:
     """Use it in a `with` block. Nothing of the caller's environment gets in."""
 
-    def __init__(self) -> None:
-        needed = {"claude": str(bundled_claude()), "tmux": programs.find("tmux")}
+    def __init__(self, claude: str | None = None) -> None:
+        """`claude` is the program to try; by default, the one that the SDK bundles."""
+        needed = {"claude": claude or str(bundled_claude()), "tmux": programs.find("tmux")}
+        if claude and (node := shutil.which("node")):  # one from npm may need it
+            needed["node"] = node
         needed |= {name: programs.ours(name) for name in TOOLS}
         self._began = time.time()
         # Sockets go under here, and a Mac's TMPDIR is too long for their paths.

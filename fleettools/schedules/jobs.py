@@ -12,6 +12,7 @@ from fleettools.core import files, paths, programs, settings
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records import accounts, schedule
+from fleettools.records.markers import PAUSED
 
 PREFIX = "fleettools."
 
@@ -23,7 +24,7 @@ class Job(NamedTuple):
 
     @property
     def limit(self) -> float:
-        return min(0.75 * self.every, 600)
+        return 0.75 * self.every
 
     @property
     def label(self) -> str:
@@ -60,6 +61,8 @@ def turned_on() -> list[Job]:
 
 def run(job: Job, env: Mapping[str, str] | None = None) -> None:
     """Within its time limit, and never beside another run of itself. A refusal is a healthy run."""
+    if job.name in PAUSED.all():
+        return
     began, problem = time.time(), None
     with files.locked(paths.jobs("scheduler", "runs", f"{job.name}.lock"), timeout=0):
         try:

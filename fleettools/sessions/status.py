@@ -36,6 +36,7 @@ class Row(msgspec.Struct, kw_only=True):
     pid: int
     name: str
     task: str | None
+    thread: str | None
     kind: str
     state: State
     since: float | None
@@ -61,6 +62,13 @@ def status(ended: bool) -> Answer:
 
 
 def overview() -> Answer:
+    rows, top, problems = look()
+    text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
+    return Answer.seen(text, problems, sessions=rows, **msgspec.structs.asdict(top))
+
+
+def look() -> tuple[list[Row], banner.Banner, list[str]]:
+    """Every session, what concerns the whole fleet, and what could not be seen."""
     fleet = roster.read()
     reader, finder = pulse.Reader(with_wakes=True), panes.Finder()
     families = process.families(session.process for session in fleet.sessions)
@@ -86,8 +94,7 @@ def overview() -> Answer:
     for row in rows:
         row.changes = sizes.get(row.task or "")
     top, unread = banner.read(fleet)
-    text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
-    return Answer.seen(text, problems + unread, sessions=rows, **msgspec.structs.asdict(top))
+    return rows, top, problems + unread
 
 
 def _row(reading: Reading, memory: int) -> Row:
@@ -97,6 +104,7 @@ def _row(reading: Reading, memory: int) -> Row:
         pid=session.process.pid,
         name=session.name,
         task=record.task if record else None,
+        thread=record.thread if record else None,
         kind=session.kind,
         state=reading.pulse.state,
         since=reading.pulse.since,

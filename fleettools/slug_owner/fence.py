@@ -25,6 +25,8 @@ class Holdings(store.Record):
     """What one session believes that it holds. The board's own book says whether it still does."""
 
     generations: dict[str, int] = {}
+    tasks: dict[str, str] = {}
+    """The task for which each was assigned."""
 
 
 def _an_item(function: F) -> F:
@@ -58,6 +60,8 @@ def assign(board: str, item: str, sid: str | None, supersede: bool, dry_run: boo
             held = book.grant(item, thread, replacing=held)
         with store.editing(_path(thread), Holdings) as holdings:
             holdings.generations[f"{board}/{item}"] = held.generation
+            if session.lineage and session.lineage.task:
+                holdings.tasks[f"{board}/{item}"] = session.lineage.task
     _record(session, f"assigned {item} of {board} to {session.sid}, generation {held.generation}")
     said = f"OK {item} of {board} is assigned, generation {held.generation}"
     return Answer(said, board=board, item=item, generation=held.generation)
@@ -111,8 +115,9 @@ def gate(board: str, item: str, sid: str | None, generation: int | None) -> Answ
         raise Refused(
             f"{item} of {board} is not among yours: {words.some([*believed.generations])}", **facts
         )
+    owner.check_not_superseded(tasks.load(believed.tasks.get(f"{board}/{item}", "")), session)
     held = leases.read().leases.get(item)
-    if not held or held.holder != thread or {own, generation or own} != {held.generation}:
+    if not held or held.holder != thread or own != held.generation or generation not in (None, own):
         now = f"it is at {held.generation}" if held else "nobody holds it"
         raise Refused(f"generation {generation or own} of {item} is stale: {now}", **facts)
     return Answer(

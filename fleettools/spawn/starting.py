@@ -177,7 +177,12 @@ def _prepare(start: Start, plan: Plan) -> tuple[Plan, Worktree | None, Owner | N
         # It is still remembered, so that `fleet finish` can remove it.
         return plan, tree if tree and os.path.isdir(tree.path) else None, before
     tree, inside = worktree.plan(start.slug, plan.cwd, start.base, tree)
-    return msgspec.structs.replace(plan, cwd=inside), tree, before
+    again = (
+        [f"It goes on from the branch {tree.branch}."]
+        if earlier and earlier.worktree == tree
+        else []
+    )
+    return msgspec.structs.replace(plan, cwd=inside, notes=(*plan.notes, *again)), tree, before
 
 
 def _start_all(starts: Sequence[Start], plans: Sequence[Plan]) -> list[Launched]:
@@ -186,12 +191,12 @@ def _start_all(starts: Sequence[Start], plans: Sequence[Plan]) -> list[Launched]
             held.enter_context(tasks.locked(slug))
         prepared = [_prepare(start, plan) for start, plan in zip(starts, plans, strict=True)]
         notes = held.enter_context(admit.slot(*(p.sid for p in plans), over_cap=plans[0].over_cap))
-        unused: dict[str, Worktree] = {}
+        unused: dict[str, Callable[[], None]] = {}
         held.callback(_unmake, unused)
         for start, (plan, tree, _) in zip(starts, prepared, strict=True):
             if tree and start.in_worktree:
-                if worktree.make(tree):
-                    unused[start.slug] = tree
+                if undo := worktree.make(tree):
+                    unused[start.slug] = undo
                 files.make_folder(plan.cwd)
         launched: list[Launched] = []
         failures = []
@@ -212,9 +217,9 @@ def _start_all(starts: Sequence[Start], plans: Sequence[Plan]) -> list[Launched]
     return launched
 
 
-def _unmake(unused: dict[str, Worktree]) -> None:
-    for tree in unused.values():
-        worktree.unmake(tree)
+def _unmake(unused: dict[str, Callable[[], None]]) -> None:
+    for undo in unused.values():
+        undo()
 
 
 def _start(
@@ -222,7 +227,7 @@ def _start(
     plan: Plan,
     tree: Worktree | None,
     before: Owner | None,
-    unused: dict[str, Worktree],
+    unused: dict[str, Callable[[], None]],
 ) -> Launched:
     earlier, author, made = (
         tasks.load(start.slug),

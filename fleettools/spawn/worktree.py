@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 
 from fleettools.act import environment
 from fleettools.core import files, git, paths, programs
@@ -29,6 +32,10 @@ def plan(slug: str, cwd: str, base: str | None, earlier: Worktree | None) -> tup
         raise Refused(f"{branch} exists already, and is used as it is; leave --base out")
     if os.path.lexists(path) and f"worktree {path}\n" not in listing:
         raise Refused(f"{path} is in the way, and is no worktree of {repository}")
+    if earlier and earlier.path != path and os.path.isdir(earlier.path):
+        raise Refused(f"{slug} still has the worktree {earlier.path}; see fleet finish {slug}")
+    if not programs.succeeds("git", "check-ref-format", f"refs/heads/{branch}"):
+        raise Refused(f"git allows no branch named {branch}; choose another slug")
     if earlier and earlier.path == path and not base:
         return earlier, inside
     if not (commit := git.commit(top, base or "HEAD")):
@@ -41,10 +48,10 @@ def plan(slug: str, cwd: str, base: str | None, earlier: Worktree | None) -> tup
     ), inside
 
 
-def make(tree: Worktree) -> bool:
-    """False if it was there already. One whose set-up fails is removed again."""
+def make(tree: Worktree) -> Callable[[], None] | None:
+    """Returns what undoes it, while no session has worked there; None if it was there already."""
     if os.path.isdir(tree.path):
-        return False
+        return None
     exists = git.commit(tree.repository, f"refs/heads/{tree.branch}")
     branch = (
         [tree.path, tree.branch]
@@ -52,21 +59,32 @@ def make(tree: Worktree) -> bool:
         else ["--no-track", "-b", tree.branch, tree.path, tree.base_commit]
     )
     with files.locked(_lock(tree), timeout=SET_UP_TIMEOUT):
-        git.run(tree.repository, "worktree", "add", *branch, timeout=SET_UP_TIMEOUT)
+        # `--force` takes back a path whose worktree was deleted by hand.
+        listed = f"worktree {tree.path}\n" in git.run(
+            tree.repository, "worktree", "list", "--porcelain"
+        )
+        git.run(
+            tree.repository,
+            "worktree",
+            "add",
+            *["--force"] * listed,
+            *branch,
+            timeout=SET_UP_TIMEOUT,
+        )
+    undo = partial(_unmake, tree, with_branch=not exists)
     try:
         _copy_included(tree)
         _set_up(tree)
     except BaseException:
-        unmake(tree)
+        undo()
         raise
-    return True
+    return undo
 
 
-def unmake(tree: Worktree) -> None:
-    """Only for one that was just made, and that no session has worked in."""
+def _unmake(tree: Worktree, *, with_branch: bool) -> None:
     with files.locked(_lock(tree), timeout=SET_UP_TIMEOUT):
         git.run(tree.repository, "worktree", "remove", "--force", tree.path)
-        if git.commit(tree.repository, f"refs/heads/{tree.branch}") == tree.base_commit:
+        if with_branch:
             git.run(tree.repository, "branch", "-D", tree.branch)
 
 
@@ -99,10 +117,12 @@ def _set_up(tree: Worktree) -> None:
     if not (line := git.word(tree.repository, "config", "--get", "fleet.setup")):
         return
     progress(f"Setting up {tree.path}")
-    try:
-        env = environment.for_a_child()
-        programs.run(
-            "sh", "-c", line, cwd=tree.path, env=env, timeout=SET_UP_TIMEOUT, whole_group=True
-        )
-    except programs.Failed as error:
-        raise Refused(f"fleet.setup failed, so nothing was started: {str(error)[-500:]}") from error
+    # Into a file, because whatever it leaves running would hold a pipe open.
+    with tempfile.NamedTemporaryFile("r", errors="replace") as output:
+        shell = ("sh", "-c", 'exec sh -c "$1" >"$2" 2>&1', "fleet.setup", line, output.name)
+        try:
+            env = environment.for_a_child()
+            programs.run(*shell, cwd=tree.path, env=env, timeout=SET_UP_TIMEOUT, whole_group=True)
+        except programs.Failed as error:
+            said = output.read()[-500:].strip() or error
+            raise Refused(f"fleet.setup failed, so nothing was started: {said}") from error

@@ -7,15 +7,16 @@ import sys
 from contextlib import suppress
 
 import click
+import msgspec
 
 from fleettools.act import leave
 from fleettools.core import git, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
-from fleettools.observe import address, caller, changes, owner, roster
+from fleettools.observe import address, caller, changes, owner, roster, work, worktrees
 from fleettools.observe.roster import Session
 from fleettools.records import task as tasks
-from fleettools.records.task import TaskState, Worktree
+from fleettools.records.task import Task, TaskState, Worktree
 from fleettools.tasks.cli import complete_slug, existing, set_state
 
 
@@ -25,7 +26,8 @@ from fleettools.tasks.cli import complete_slug, existing, set_state
 def diff(slug: str, stat: bool) -> Answer:
     """Show a task's work since it left its base: committed or not, new files included."""
     task, options, notes = existing(slug), ["--no-color", *["--stat"] * stat], []
-    if (tree := task.worktree) and os.path.isdir(tree.path):
+    tree = task.own_worktree
+    if tree and os.path.isdir(tree.path):
         text = changes.diff(tree.path, changes.since(tree), *options)
     elif tree:
         text = git.run(
@@ -59,13 +61,12 @@ def finish(slug: str, dry_run: bool) -> Answer:
         if tree:
             _check_removable(tree, session)
         if session:
+            _check_it_has_no_other_work(task, session)
             leave.check(session) if dry_run else leave.leave(session)
         if not dry_run:
             if tree:  # again, since it had its say while it left
                 _check_removable(tree, None)
-                git.run(tree.repository, "worktree", "remove", tree.path)
-                with suppress(OSError):
-                    os.rmdir(os.path.dirname(tree.path))
+                tree = _remove(task, tree)
             abandoned = task.state is TaskState.ABANDONED
             set_state(task, task.state if abandoned else TaskState.DONE, by)
     kept = f"; its work is on the branch {task.worktree.branch}" if task.worktree else ""
@@ -73,25 +74,27 @@ def finish(slug: str, dry_run: bool) -> Answer:
     return Answer(words.one_line(text), slug=slug, removed=tree.path if tree else None)
 
 
+def _remove(task: Task, tree: Worktree) -> Worktree:
+    """First the task learns where its work is, which need not be the branch that it was given."""
+    branch = git.branch(tree.path) or worktrees.branch_holding(tree.path, "HEAD") or tree.branch
+    task.worktree = msgspec.structs.replace(tree, branch=branch, base_commit=changes.since(tree))
+    tasks.save(task)
+    # git refuses any worktree that has a submodule. Those have been looked at with the rest.
+    force = ["--force"] * os.path.exists(f"{tree.path}/.gitmodules")
+    git.run(tree.repository, "worktree", "remove", *force, tree.path)
+    with suppress(OSError):
+        os.rmdir(os.path.dirname(tree.path))
+    return task.worktree
+
+
+def _check_it_has_no_other_work(task: Task, session: Session) -> None:
+    for other in work.tasks_of([session]):
+        if other.slug != task.slug and other.state is TaskState.ACTIVE:
+            raise Refused(f"its session also has the active task {other.slug}; see fleet task done")
+
+
 def _check_removable(tree: Worktree, own: Session | None) -> None:
-    status = git.names(
-        tree.path,
-        "status",
-        "--porcelain",
-        "--no-renames",
-        "--untracked-files=normal",
-        "--ignore-submodules=none",
-    )
-    if status:
-        raise Refused(
-            f"{tree.path} has uncommitted work: {words.some([line[3:] for line in status])}"
-        )
-    if not git.word(
-        tree.path, "for-each-ref", "--count=1", "--contains=HEAD", "refs/heads", "refs/remotes"
-    ):
-        raise Refused(
-            f"{tree.path} is at a commit that no branch holds; there, run git switch -c NAME"
-        )
+    worktrees.check_nothing_is_lost(tree.path)
     fleet = roster.read()
     if hidden := [s.problem for s in fleet.sessions if s.problem and not s.cwd]:
         raise CouldNotLook(f"a session that cannot be seen may be in {tree.path}: {hidden[0]}")

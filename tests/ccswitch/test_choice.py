@@ -3,7 +3,7 @@ import pytest
 from fleettools.ccswitch import choice, pace
 from fleettools.ccswitch.choice import Cause, Seat
 from fleettools.core.settings import Ccswitch
-from fleettools.records.meter import Meter, Window
+from fleettools.records.meter import PROBE, Meter, Window
 
 NOW, RULES, DAY = 10_000_000, Ccswitch(), 86400
 
@@ -89,3 +89,17 @@ def test_pace_advises_excludes_and_replays(box, accounts):
     box.ok("ccswitch", "snapshot")
     as_set, as_given = box.json("ccswitch", "pace", "--replay", "--no-new-work", "0.85")["replay"]
     assert (as_set["counts"]["ahead"], as_given["counts"]["no new work"]) == (1, 1)
+
+
+def test_a_late_status_line_does_not_hide_a_wall_but_a_probe_ends_it():
+    known = Meter()
+    for used, at, source, then in (
+        (0.5, 11, "a status line", 0.5),
+        (1, 10, "a limit", 1),
+        (0.5, 12, "a status line", 1),
+        (0, 13, PROBE, 0),
+        (1, 10, "a limit", 0),
+    ):
+        known.probed_at = NOW + at if source == PROBE else known.probed_at
+        known.take({"five_hour": Window(used, None, NOW + at)}, source)
+        assert known.windows["five_hour"].used == then

@@ -89,3 +89,9 @@ def test_a_hanging_remote_is_running_then_hung_and_leaves_no_process(bare_box, c
     assert contents(canon) == before
     bare_box.git(canon, "config", "remote.origin.uploadpack", "false")
     both(bare_box, 2, "FAILED")
+
+
+def test_a_branch_that_has_gone_from_the_remote_is_not_current(bare_box, canon):
+    bare_box.set("doctrine.branches", '{"~/My-Canon" = "main"}')
+    bare_box.git(bare_box.home / "remote", "branch", "-m", "main", "trunk")
+    assert "has gone" in both(bare_box, 1, "BEHIND_REFUSED")

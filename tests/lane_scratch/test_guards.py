@@ -27,6 +27,7 @@ def box(box):
         ("cd /t && make 2>err | tee -a log", "/t/err /t/log+"),
         ('S=/t; echo x >"$S/a b" &>${S}/c', "/t/a b /t/c"),
         ("cat > a <<'END'\nit's > not\nEND\necho >| b", "/w/a /w/b"),
+        ("for i in 1; do tee a <<< x; done", "/w/a"),
         ("echo '>' a \"> b\" \\> c # > d", ""),
         ('echo > "$(lane-scratch x)/a"; cd "$X"; echo > b', ""),
     ],
@@ -48,7 +49,7 @@ def test_two_sub_agents_that_both_write_pr_body_lose_nothing(box):
 
     def b_meddles():
         until(own["A"].exists)
-        return shell(f"echo B > {own['A']}")
+        return shell('echo B > "$(lane-scratch A)/pr-body.md"')
 
     steps = {
         "A": iter([lambda: write(root / "pr-body.md", "A"), lambda: write(own["A"], "A")]),
@@ -91,6 +92,8 @@ def test_with_no_folder_from_claude_code_it_is_ours_and_an_unknown_writer_is_all
         payload = call | {"hook_event_name": "PreToolUse", "session_id": session.sid} | writer
         return box.ok(programs.ours("fleet-hook"), stdin=json.dumps(payload), env=session.env)
 
+    (lane / "x").touch()
+    assert "who wrote it is not known" in hook(agent_id="a1")
     assert hook() == hook() == ""
     assert "the main session" in hook(agent_id="a1")
     box.ok("lane-scratch", "--check", env=session.env)

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,37 @@ def test_a_pair_gets_both_slots_or_neither_and_each_knows_the_other(box):
     assert worker.sid in reviewer.hears("fix it")
     assert [Path(pair[role]["cwd"]).name for role in ("worker", "reviewer")] == ["t", "t-review"]
     box.fails(75, "start-architect")
+
+
+def test_finish_sees_the_work_that_git_status_does_not(box):
+    tree = Path(box.start("t", "--worktree").row()["cwd"])
+    box.git(tree, "worktree", "add", "build/inner", "-b", "inner")
+    assert "is another worktree" in box.fails(1, "fleet", "finish", "t")
+    box.git(tree, "worktree", "remove", "build/inner")
+    box.commit(tree / "build/clone", file="never pushed")
+    assert "never pushed" in box.fails(1, "fleet", "finish", "t")
+    shutil.rmtree(tree / "build")
+
+    box.git(tree, "update-index", "--assume-unchanged", "code")
+    (tree / "code").write_text("hidden")
+    assert "uncommitted work: code" in box.fails(1, "fleet", "finish", "t")
+    (tree / "code").write_text("one\n")
+
+    box.git(tree, "switch", "--detach")
+    box.commit(tree, stray="x")
+    box.git(tree, "switch", "-c", "feature", "main")
+    remedy = box.fails(1, "fleet", "finish", "t").split("git branch NAME ")[1].strip()
+    box.git(tree, "branch", "kept", remedy)
+
+    box.commit(box.home / "library", file="x")
+    box.git(tree, "-c", "protocol.file.allow=always", "submodule", "add", box.home / "library")
+    box.commit(tree)
+    assert box.ok("fleet", "finish", "t").endswith("on the branch feature")
+    assert "library" in box.ok("fleet", "diff", "t")
+
+
+def test_a_failed_start_keeps_a_branch_that_it_did_not_make(box):
+    box.git(box.project, "branch", "fleet/t")
+    box.git(box.project, "config", "fleet.setup", "sleep 600 & false")
+    box.fails(1, "start-operator", "t", "--worktree")
+    assert box.git(box.project, "branch", "--list", "fleet/t")

@@ -1,0 +1,157 @@
+"""What both dashboards show. It comes from the tools' files, and no account is probed."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from fleettools.ccswitch import listing, pace
+from fleettools.ccswitch.pool import Pool
+from fleettools.core import files, log, words
+from fleettools.core.verdict import CouldNotLook
+from fleettools.records import host
+from fleettools.records.markers import PINNED
+from fleettools.session_cap import headroom
+from fleettools.sessions import status
+from fleettools.systems import catalog
+
+MOST_EVENTS = 30
+SYSTEMS_EVERY = 15
+EVENTS_OF = ("alerts", "launch", "session-exit", "freeze", "slug-owner", "drive-gate")
+
+
+class Session(msgspec.Struct):
+    """In words, so that both dashboards say the same."""
+
+    sid: str
+    name: str
+    state: str
+    lasted: str
+    why: str
+    context: str = ""
+    memory: str = ""
+    account: str = ""
+    where: str = ""
+    needs_you: bool = False
+    pinned: bool = False
+
+
+class View(msgspec.Struct):
+    at: float
+    banner: list[str] = []
+    problems: list[str] = []
+    sessions: list[Session] | None = None
+    """None when they could not be seen."""
+    ended: list[Session] = []
+    memory: str = "No sample yet; run fleet up"
+    trend: list[tuple[float, float]] = []
+    """The share of memory in use, over the last day."""
+    accounts: list[dict[str, Any]] = []
+    systems: list[catalog.Row] = []
+    events: list[str] = []
+
+
+class Viewer:
+    def __init__(self) -> None:
+        self._systems: tuple[list[catalog.Row], list[str]] = ([], [])
+        self._systems_at = -float("inf")
+
+    def read(self, *, with_ended: bool = False) -> View:
+        """A part that cannot be read is named, and the others are still shown."""
+        view = View(time.time())
+        for part in (_sessions, _memory, _accounts, _events, *[_ended] * with_ended):
+            with _noting(view):
+                part(view)
+        if time.monotonic() - self._systems_at >= SYSTEMS_EVERY:
+            self._systems, self._systems_at = catalog.evaluate(), time.monotonic()
+        view.systems = self._systems[0]
+        view.problems = list(dict.fromkeys(map(words.one_line, view.problems + self._systems[1])))
+        return view
+
+
+@contextmanager
+def _noting(view: View) -> Iterator[None]:
+    try:
+        yield
+    except CouldNotLook as error:
+        view.problems.append(str(error))
+
+
+def _sessions(view: View) -> None:
+    rows, top, problems = status.look()
+    view.banner, pinned = top.lines(), set(PINNED.all())
+    view.problems += problems
+    view.sessions = [
+        Session(
+            sid=row.sid or f"pid {row.pid}",
+            name=words.one_line(row.name),
+            state=row.state.value,
+            lasted=words.duration(view.at - row.since) if row.since else "?",
+            why=words.one_line(row.evidence),
+            context=words.context(row.context_tokens, row.context_window),
+            memory=words.size(row.memory_bytes),
+            account=row.account or "",
+            where=words.one_line(
+                f"{words.short_path(row.cwd)} {row.branch or ''} {row.changes or ''}"
+            ),
+            needs_you=row.state.needs_a_person,
+            pinned=row.thread in pinned,
+        )
+        for row in rows
+    ]
+
+
+def _ended(view: View) -> None:
+    departed: Any = status.departures().data["sessions"]
+    view.ended = [
+        Session(
+            each["sid"],
+            words.one_line(each["name"]),
+            "ended",
+            words.duration(view.at - each["ended_at"]),
+            each["reason"],
+            where=words.one_line(each["reason"]),
+        )
+        for each in departed
+        if each["resume"]
+    ]
+
+
+def _memory(view: View) -> None:
+    if latest := host.snapshot():
+        age = view.at - latest.at
+        stale = f"STALE, from {words.duration(age)} ago: " if age > host.STALE_AFTER else ""
+        view.memory = stale + headroom.describe(latest).removeprefix("HOST ")
+    # Few free pages are normal on a Mac, where it is the compressor that fills.
+    readings = ((sample.at, sample.memory) for sample in host.history())
+    view.trend = [
+        (at, round((m.total - m.free if m.compressor is None else m.compressor) / m.total, 3))
+        for at, m in readings
+    ]
+
+
+def _accounts(view: View) -> None:
+    pool = Pool()
+    for seat in pool.seats.values():
+        week = [
+            (each.at, each.used)
+            for each in pace.history(seat.name)
+            if view.at - each.at < pace.LENGTH
+        ]
+        view.accounts.append(listing.facts(pool, seat) | {"week": week})
+
+
+def _events(view: View) -> None:
+    found = []
+    for tool in EVENTS_OF:
+        if os.path.exists(path := log.path_of(tool)):
+            with files.trying("read", path), open(path, "rb") as file:
+                start = file.seek(max(0, os.path.getsize(path) - 8192))
+                lines = file.read().decode(errors="replace").splitlines()[bool(start) :]
+            found += [f"{line[:19]} {tool}:{line[19:]}" for line in lines]
+    view.events = [words.one_line(line[5:]) for line in sorted(found, reverse=True)[:MOST_EVENTS]]

@@ -1,0 +1,1 @@
+"""Floor 7: whether every job is alive, now and over time."""
