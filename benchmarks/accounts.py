@@ -134,7 +134,7 @@ def listing_and_walls(cswap):
             began, before = time.perf_counter(), len(session.heard())
             box.run("msg", "timed", "hello")
             until(lambda before=before: len(session.heard()) > before)
-            box.ok("fleet", "wait", "timed")
+            session.reaches("idle")
             yield (
                 f"From a {window} wall to a turn's end",
                 1000 * (time.perf_counter() - began),
