@@ -63,8 +63,8 @@ class ByTask(command.Menu):
 
 
 def _row(name: str) -> tuple[str, str]:
-    summary = command.load((SUBCOMMANDS | TOOLS)[name]).get_short_help_str(80)
-    return (name if name in TOOLS else f"fleet {name}").ljust(16), summary
+    summary = command.load((SUBCOMMANDS | TOOLS)[name]).get_short_help_str(160)
+    return (name if name in TOOLS else f"fleet {name}").ljust(19), summary
 
 
 fleet = ByTask(

@@ -30,10 +30,10 @@ def loop_doctor(check: bool, version: bool, dry_run: bool) -> Answer:
     if not faults and not (check and changes):
         text = change.report(changes, dry_run=dry_run) if changes else "OK everything is wired"
         return Answer(text, changes=changes, faults=faults)
-    todo = [f"{'to do' if check or dry_run else 'done'}: {what}" for what in changes]
+    steps = [f"{'to do' if check or dry_run else 'done'}: {what}" for what in changes]
     remedy = "; run loop-doctor" if check and changes else ""
     summary = words.count(len(faults) + len(changes), "fault") + remedy
-    lines = [f"REFUSED {summary}", *(f"  {line}" for line in (*faults, *todo))]
+    lines = [f"REFUSED {summary}", *(f"  {line}" for line in (*faults, *steps))]
     return Answer("\n".join(lines), verdict=Verdict.REFUSED, changes=changes, faults=faults)
 
 
