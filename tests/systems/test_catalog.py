@@ -68,6 +68,12 @@ def test_a_log_in_colour_with_iso_times_across_rotations_and_sleep(tmp_path, mon
     assert read() == "unknown"
 
 
+def test_a_job_that_is_loaded_and_not_yet_due_is_no_outage(tmp_path):
+    signal = {"type": "file-age", "path": "not-yet", "stale_after": "1h"}
+    scenes = (signals.Scene(str(tmp_path), time.time() - ago) for ago in (60, 7200))
+    assert [signals.read(signal, scene).state for scene in scenes] == ["ok", "down"]
+
+
 def test_a_growing_log_always_gives_its_last_match_and_is_not_read_twice(tmp_path, monkeypatch):
     monkeypatch.setattr(logs, "BLOCK", 64)
     chance, log, expected = random.Random(7), tmp_path / "x.log", None

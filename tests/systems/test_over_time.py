@@ -65,3 +65,9 @@ def test_the_bake_remembers_a_week_and_an_unreachable_source_is_a_regression(box
         "memory": ["a DANGER reading"],
         "walls": [f"{walled.sid} stays walled"],
     }
+
+
+def test_controls_start_no_drill_while_memory_is_in_danger(box):
+    mac.set_memory(box, **mac.PANIC)
+    assert "DANGER" in box.fails(1, "fleet-controls")
+    assert not (box.config / "jobs/fleet-controls/last.json").exists()
