@@ -52,7 +52,7 @@ def systems(id_: str | None, only: str | None, tell: bool) -> Answer:
         answer.verdict = Verdict.REFUSED
     elif counts[State.UNKNOWN]:
         answer.verdict = Verdict.COULD_NOT_LOOK
-    summary = ", ".join(f"{number} {state}" for state, number in counts.items())
+    summary = ", ".join(f"{number} {state}" for state, number in counts.items()) or "no system"
     if tell:
         log("systems", f"SYSTEMS {summary}")
         answer.notes += _tell(rows, problems)

@@ -86,7 +86,7 @@ def _last_in(block: bytes, needle: bytes) -> bytes | None:
 
 
 def _in_rotated(path: str, pattern: str) -> bytes | None:
-    older = glob.glob(f"{glob.escape(path)}[.-][0-9]*")
+    older = filter(os.path.isfile, glob.glob(f"{glob.escape(path)}[.-][0-9]*"))
     with files.trying("read what was rotated from", path):
         for name in sorted(older, key=os.path.getmtime, reverse=True)[:MOST_ROTATED]:
             with open(name, "rb") as file:

@@ -20,6 +20,8 @@ from fleettools.systems import logs
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 AFTER_SLEEP = 90 * 60
 """The longest that a system is given to catch up after the machine wakes."""
+MOST_AHEAD = 10 * 60
+"""How far another clock may run ahead. A later time would pass for fresh until it came."""
 
 
 class State(StrEnum):
@@ -49,6 +51,8 @@ class Scene(NamedTuple):
 
     def aged(self, what: str, at: float | None, stale_after: Duration) -> Result:
         now, limit = time.time(), stale_after.seconds
+        if at and at - now > MOST_AHEAD:
+            return Result(State.UNKNOWN, f"{what} at a time {words.duration(at - now)} from now")
         seen = f"{what} {words.duration(now - at)} ago" if at else f"never {what}"
         if at and now - at <= limit:
             return Result(State.OK, seen)
@@ -81,7 +85,7 @@ class LogMatchAge(Signal, tag="log-match-age"):
     stale_after: Duration
 
     def read(self, scene: Scene) -> Result:
-        at = logs.last_match_at(scene.path(self.path), self.pattern)
+        at = logs.last_match_at(_plain(scene.path(self.path)), self.pattern)
         return scene.aged(f"logged {self.pattern.strip()!r}", at, self.stale_after)
 
 
@@ -121,7 +125,7 @@ class _Test(Signal, kw_only=True):
     max: float | None = None
 
     def objection(self, path: str) -> str | None:
-        value: Any = store.parse(files.read_text(path) or "", object, path)
+        value: Any = store.parse(files.read_text(_plain(path)) or "", object, path)
         for key in self.field.split("."):
             if not isinstance(value, dict) or key not in value:
                 raise CouldNotLook(f"{path} has no {self.field}")
@@ -206,8 +210,15 @@ def _modified(path: str) -> float | None:
     return None
 
 
+def _plain(path: str) -> str:
+    """Opening a pipe would wait for ever, and no system would be looked at again."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise CouldNotLook(f"{path} is not a plain file")
+    return path
+
+
 def _holds(path: str, pattern: str) -> Result:
-    with files.trying("read", path), suppress(FileNotFoundError), open(path, "rb") as file:
+    with files.trying("read", path), suppress(FileNotFoundError), open(_plain(path), "rb") as file:
         if logs.last_line(file, pattern):
             return Result(State.OK, f"{words.short_path(path)} holds {pattern!r}")
     return Result(State.DOWN, f"{words.short_path(path)} does not hold {pattern!r}")

@@ -68,6 +68,27 @@ def test_a_log_in_colour_with_iso_times_across_rotations_and_sleep(tmp_path, mon
     assert read() == "unknown"
 
 
+def test_a_time_in_the_future_is_no_sign_of_life(tmp_path):
+    (log := tmp_path / "x.log").write_text(f"{stamp(-86400)} backup OK\n")
+    os.utime(log, (time.time() + 86400,) * 2)
+    fields = {"path": "x.log", "stale_after": "1h"}
+    assert state(tmp_path, "file-age", **fields) == "unknown"
+    assert state(tmp_path, "log-match-age", pattern="backup OK", **fields) == "unknown"
+    log.write_text(f"{stamp(-60)} backup OK\n")
+    assert state(tmp_path, "log-match-age", pattern="backup OK", **fields) == "ok"
+
+
+def test_a_pipe_is_unknown_and_not_waited_on(tmp_path):
+    os.mkfifo(tmp_path / "p.json")
+    assert {
+        state(tmp_path, "file-match", path="p.json", pattern="x"),
+        state(tmp_path, "log-match-age", path="p.json", pattern="x", stale_after="1h"),
+        state(tmp_path, "newest-match", glob="*.json", pattern="x", stale_after="1h"),
+        state(tmp_path, "json-value", path="p.json", field="x"),
+        state(tmp_path, "dir-predicate", path=".", field="x"),
+    } == {"unknown"}
+
+
 def test_a_job_that_is_loaded_and_not_yet_due_is_no_outage(tmp_path):
     signal = {"type": "file-age", "path": "not-yet", "stale_after": "1h"}
     scenes = (signals.Scene(str(tmp_path), time.time() - ago) for ago in (60, 7200))
