@@ -11,10 +11,10 @@ import click
 from fleettools.ccswitch import choice, sharing, state_file
 from fleettools.ccswitch.choice import Standing
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import paths, words
+from fleettools.core import words
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, Verdict
-from fleettools.observe import binding
+from fleettools.observe import binding, inbound
 from fleettools.observe.binding import Way
 from fleettools.records import accounts, schedule
 
@@ -65,18 +65,16 @@ def _of_accounts(pool: Pool) -> Iterator[str]:
             yield f"others can read the login of {name}; run: chmod 600 {credentials}"
         if name != accounts.DEFAULT and (apart := sharing.unshared(name)):
             yield f"{accounts.folder(name)} has its own {', '.join(apart)}, shared with no other"
-        state = accounts.own_state_file() if name == accounts.DEFAULT else state_file.path(name)
-        who = state_file.read(state).get("oauthAccount") or {}
+        who = state_file.as_the_cli_sees(name).get("oauthAccount") or {}
         identity = (who.get("accountUuid", name), who.get("organizationUuid", ""))
         if (twin := identities.setdefault(identity, name)) != name:
             yield f"{name} and {twin} are one subscription; run: ccswitch remove {name}"
 
 
 def _of_wiring() -> Iterator[str]:
-    own = state_file.read(paths.home("settings.json"))
     for rival in binding.rivals_in_settings():
         yield f"{rival} in settings.json beats every account's login"
-    if "fleet-hook" not in str((own.get("hooks") or {}).get("StopFailure")):
+    if not inbound.has_hook("StopFailure"):
         yield "no hook reports a usage limit; run: fleet up"
     if (loaded := schedule.loaded()) and "ccswitch" not in loaded.jobs:
         yield "its snapshot is not scheduled; run: fleet up"

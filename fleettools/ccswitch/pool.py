@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from fleettools.ccswitch import choice, state_file
 from fleettools.ccswitch.choice import Seat, Standing
-from fleettools.core import programs, scrub, settings
+from fleettools.core import programs, scrub, settings, store
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import binding, roster
 from fleettools.observe.binding import Binding
@@ -69,7 +69,7 @@ class Pool:
         """Like `ranked`, less any whose folder cannot be brought up to date."""
         for seat in self.ranked(model):
             try:
-                state_file.read(state_file.path(seat.name))
+                store.read_object(state_file.path(seat.name))
             except CouldNotLook as error:
                 self.problems.append(str(error))
             else:

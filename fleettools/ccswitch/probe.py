@@ -83,8 +83,9 @@ def _by_asking(name: str) -> dict[str, Window]:
     if not (limits := (next(answers, None) or {}).get("rate_limits")):
         raise CouldNotLook("Claude Code gave no usage; it may be offline, or signed out")
     # When it is told to slow down it answers from its cache, and says so only here.
-    state = accounts.own_state_file() if name == accounts.DEFAULT else state_file.path(name)
-    fetched = (state_file.read(state).get("cachedUsageUtilization") or {}).get("fetchedAtMs")
+    fetched = (state_file.as_the_cli_sees(name).get("cachedUsageUtilization") or {}).get(
+        "fetchedAtMs"
+    )
     if not fetched:
         raise CouldNotLook("Claude Code did not say how old its reading is")
     return _windows(limits, fetched / 1000, scale=100)

@@ -19,6 +19,7 @@ from fleettools.core.command import command, dry_run
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook
 from fleettools.records import accounts
+from fleettools.records.meter import WEEK
 
 PROBES_AT_ONCE = 4
 MODEL_WINDOWS_EVERY = 1800
@@ -55,7 +56,7 @@ def snapshot(dry_run: bool) -> Answer:
             case.facts() | {"since": wall.at, "limit": wall.quota_limits} for case, wall in walls
         ],
         pace=[
-            pace.advise(seat.name, seat.meter.windows.get("seven_day"), pool.rules, time.time())
+            pace.advise(seat.name, seat.meter.windows.get(WEEK), pool.rules, time.time())
             for seat in seats
         ],
         feed=journal.feed(),

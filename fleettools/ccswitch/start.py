@@ -10,10 +10,10 @@ from itertools import pairwise
 import click
 
 from fleettools.act import environment
-from fleettools.ccswitch import choice, journal, pool, sharing, state_file
+from fleettools.ccswitch import choice, journal, pool, sharing
 from fleettools.ccswitch.choice import Seat, Standing
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import paths, process, programs
+from fleettools.core import paths, process, programs, store
 from fleettools.core.command import command, dry_run, say
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
@@ -78,7 +78,7 @@ def _place(
     """Ranks and reserves under one lock, so that starts at the same moment spread out."""
     model = flags.value(arguments, "--model") or os.environ.get("ANTHROPIC_MODEL")
     with suppress(CouldNotLook):
-        model = model or state_file.read(paths.home("settings.json")).get("model")
+        model = model or store.read_object(paths.home("settings.json")).get("model")
     sid = next(
         (after for flag, after in pairwise(arguments) if flag in ("--session-id", "--resume")),
         None,

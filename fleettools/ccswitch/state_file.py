@@ -39,23 +39,24 @@ def path(name: str) -> str:
     return accounts.folder(name, ".claude.json")
 
 
-def read(where: str) -> Json:
-    return store.parse((files.read_text(where) or "").strip() or "{}", Json, where)
+def as_the_cli_sees(name: str) -> Json:
+    """When it runs as that account through no link."""
+    return store.read_object(accounts.own_state_file() if name == accounts.DEFAULT else path(name))
 
 
 def merge_into(name: str) -> None:
     if path(name) == accounts.own_state_file():
         return
-    own, others = read(accounts.own_state_file()), []
+    own, others = store.read_object(accounts.own_state_file()), []
     for other in (accounts.DEFAULT, *accounts.added()):
         with suppress(CouldNotLook):  # that account's own turn reports it
-            others += [] if other == name else [read(path(other))]
+            others += [] if other == name else [store.read_object(path(other))]
     with store.editing(
         paths.jobs("ccswitch", "merged", f"{name}.json"), _Merged, expendable=True
     ) as merged:
         # Claude Code writes this file too, under a lock that is a folder beside it.
         with files.folder_lock(f"{path(name)}.lock", stale_after=10):
-            current = read(path(name))
+            current = store.read_object(path(name))
             wanted = _merged(current, own, others, merged.servers)
             if name == accounts.DEFAULT and "oauthAccount" in own:
                 wanted["oauthAccount"] = (
@@ -118,7 +119,7 @@ def left_behind(source: str, target: str, cwd: str) -> list[str]:
     """What a session that moves will miss."""
 
     def servers(name: str) -> set[str]:
-        found = _servers(read(path(name)))
+        found = _servers(store.read_object(path(name)))
         return {*found[""], *found.get(cwd, ())}
 
     def logins(name: str) -> set[str]:

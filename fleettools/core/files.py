@@ -107,6 +107,10 @@ def prune(folder: str, older_than: float) -> None:
                 os.unlink(path)
 
 
+class Held(CouldNotLook):
+    """Another process has the lock."""
+
+
 def try_lock(path: str) -> int | None:
     """A descriptor that holds the file's kernel lock until it is closed; None if that is taken."""
     make_folder(os.path.dirname(path))
@@ -158,7 +162,5 @@ def locked(path: str, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
                 try:
                     release.enter_context(lock)
                 except filelock.Timeout as error:
-                    raise CouldNotLook(
-                        f"another process has held {path} for {timeout:g}s"
-                    ) from error
+                    raise Held(f"another process has held {path} for {timeout:g}s") from error
         yield

@@ -40,3 +40,7 @@ def check() -> None:
     """Call just before any automatic action."""
     if frozen := notice():
         raise Refused(f"the fleet is {frozen}", frozen=True)
+
+
+def notes() -> list[str]:
+    return [f"The fleet is {frozen}"] if (frozen := notice()) else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -80,3 +80,14 @@ def editing(path: str, shape: type[R], *, expendable: bool = False) -> Iterator[
         yield record
         if msgspec.json.encode(record) != before:
             save(path, record)
+
+
+def read_object(path: str) -> dict[str, Any]:
+    """A JSON file that is not ours. One that is absent or blank is empty."""
+    return parse((files.read_text(path) or "").strip() or "{}", dict[str, Any], path)
+
+
+def append_line(path: str, value: object, most: int) -> None:
+    """Add to a file of JSON lines, and keep the last `most`. Call with its writers shut out."""
+    kept = (files.read(path) or b"").splitlines()[1 - most :]
+    files.replace(path, b"\n".join([*kept, msgspec.json.encode(value), b""]))

@@ -72,7 +72,7 @@ def _pull_alone(checkout: str, rules: Doctrine) -> Pull:
     except CouldNotLook as error:
         return Pull(
             checkout,
-            State.RUNNING if "has held" in str(error) else State.FAILED,
+            State.RUNNING if isinstance(error, files.Held) else State.FAILED,
             str(error),
             time.time(),
         )

@@ -110,5 +110,5 @@ def _answer(
         parts.append("run watcher-doctor")
     well = f"the watcher runs, as process {running.pid}" if running else "no watcher is needed"
     answer.text = f"{answer.verdict.heading} {'; '.join(parts) or well}"
-    answer.notes += [f"The fleet is {frozen}" for frozen in [freeze.notice()] if frozen]
+    answer.notes += freeze.notes()
     return answer

@@ -55,8 +55,8 @@ def show(target: str | None) -> Answer:
     )
     if cells and (trouble := watcher.trouble()):
         answer.notes.append(f"The watcher {trouble}; run watcher-doctor")
-    if cells and (frozen := freeze.notice()):
-        answer.notes.append(f"The fleet is {frozen}")
+    if cells:
+        answer.notes += freeze.notes()
     return answer
 
 

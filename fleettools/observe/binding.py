@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from enum import StrEnum
 from functools import cache
-from typing import Any
 
 import msgspec
 
@@ -56,8 +55,7 @@ def of(running: Process) -> Binding:
 
 @cache
 def rivals_in_settings() -> list[str]:
-    path = paths.home("settings.json")
-    own = store.parse((files.read_text(path) or "").strip() or "{}", dict[str, Any], path)
+    own = store.read_object(paths.home("settings.json"))
     rivals = {
         "apiKeyHelper",
         accounts.OAUTH_VARIABLE,

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from fleettools.core import files, paths, store
+from fleettools.core import paths, store
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import flags
 
@@ -91,11 +91,14 @@ def from_flag(cwd: str, arguments: Sequence[str]) -> Source:
 
 
 def _file(path: str) -> Source:
-    text = (files.read_text(path) or "").strip()
-    return Source(path, store.parse(text or "{}", dict[str, Any], path))
+    return Source(path, store.read_object(path))
+
+
+def has_hook(event: str) -> bool:
+    hooks = store.read_object(paths.home("settings.json")).get("hooks") or {}
+    return "fleet-hook" in str(hooks.get(event))
 
 
 def insist_on_hook(event: str, what: str) -> None:
-    hooks = _file(paths.home("settings.json")).values.get("hooks") or {}
-    if "fleet-hook" not in str(hooks.get(event)):
+    if not has_hook(event):
         raise Refused(f"{what} is a hook, and that is not wired; run fleet up")

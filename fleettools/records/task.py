@@ -119,8 +119,7 @@ def register(slug: str, author: str, epoch: int, text: str) -> None:
         "epoch": epoch,
         "text": text,
     }
-    kept = (files.read(_register_path(slug)) or b"").splitlines()[1 - MOST_LINES :]
-    files.replace(_register_path(slug), b"\n".join([*kept, msgspec.json.encode(line), b""]))
+    store.append_line(_register_path(slug), line, MOST_LINES)
 
 
 def _register_path(slug: str) -> str:

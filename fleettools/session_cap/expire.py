@@ -69,7 +69,7 @@ def expire(confirm: bool, dry_run: bool) -> Answer:
     """
     if dry_run:
         answer = _answer(_select(settings.load(settings.SessionCap), confirm, keep=False), True)
-        answer.notes += [f"The fleet is {frozen}" for frozen in [freeze.notice()] if frozen]
+        answer.notes += freeze.notes()
         return answer
     if confirm:
         caller.insist_on_no_session("--confirm")

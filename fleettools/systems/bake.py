@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import glob
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
-
-import msgspec
 
 from fleettools.core import files, paths, store, words
 from fleettools.core.command import command, dry_run, group
@@ -114,8 +113,8 @@ def _ask(questions: dict[str, Callable[[float], list[str]]], now: float) -> dict
     return found
 
 
-def _lines() -> list[bytes]:
-    return (files.read(paths.jobs(TOOL, "ticks.jsonl")) or b"").splitlines()
+def _path() -> str:
+    return paths.jobs(TOOL, "ticks.jsonl")
 
 
 @command(example="fleet-bake tick")
@@ -130,8 +129,7 @@ def tick(dry_run: bool) -> Answer:
         made = Tick(now, _ask(EACH_HOUR | AT_THE_END, now))
         if not dry_run:
             with files.locked(paths.jobs(TOOL, "lock")):
-                kept = [*_lines()[1 - KEEP :], msgspec.json.encode(made), b""]
-                files.replace(paths.jobs(TOOL, "ticks.jsonl"), b"\n".join(kept))
+                store.append_line(_path(), made, KEEP)
     text = f"OK {words.count(sum(map(len, made.regressed.values())), 'regression')} in this tick"
     if not dry_run:
         log(TOOL, f"TICK {text}")
@@ -141,25 +139,21 @@ def tick(dry_run: bool) -> Answer:
 @command(example="fleet-bake report")
 def report() -> Answer:
     """Say what held and what regressed in the last week: exit 0 all held, 1 not, 2 no record."""
-    now, week, seen = (
-        time.time(),
-        [],
-        {name: dict[str, int]() for name in (*EACH_HOUR, "the record")},
-    )
-    for line in filter(bytes.strip, _lines()):
+    now, week = time.time(), []
+    seen = {name: Counter[str]() for name in (*EACH_HOUR, "the record")}
+    for line in filter(bytes.strip, (files.read(_path()) or b"").splitlines()):
         try:
-            week += [
-                each for each in [store.parse(line, Tick, "a tick")] if now - each.at <= 7 * DAY
-            ]
+            if now - (each := store.parse(line, Tick, "a tick")).at <= 7 * DAY:
+                week.append(each)
         except CouldNotLook:
             seen["the record"]["a tick cannot be read"] = 1
     if not week:
         raise CouldNotLook("there is no tick from the last week; run fleet up, or fleet-bake tick")
     if now - week[-1].at > 4 * HOUR:
         seen["the record"][f"no tick for {words.duration(now - week[-1].at)}"] = 1
-    for each, name in ((each, name) for each in week for name in EACH_HOUR):
-        for text in each.regressed.get(name, ["it was not recorded"]):
-            seen[name][text] = seen[name].get(text, 0) + 1
+    for each in week:
+        for name in EACH_HOUR:
+            seen[name].update(each.regressed.get(name, ["it was not recorded"]))
     regressed = {
         name: [text + f" ({n} ticks)" * (n > 1) for text, n in found.items()]
         for name, found in seen.items()
