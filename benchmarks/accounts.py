@@ -11,7 +11,7 @@ import uuid
 from pathlib import Path
 
 from benchmarks import fleets
-from benchmarks.tools import medians
+from benchmarks.timing import medians
 from fleettools.core import programs
 from tests.support.box import Box, until
 from tests.support.dummies import asked, jsonl, said, tool_result

@@ -10,7 +10,8 @@ import psutil
 
 from benchmarks import fleets
 from fleettools.rehearsal.stand_in import Reply
-from tests.support.box import Box
+from tests.support import tour
+from tests.support.box import Box, until
 
 WAKES = 20
 QUIET_FOR = 60
@@ -52,15 +53,14 @@ def latency(box, session):
 
 
 def arm_all(box, dummies):
-    for dummy, kind in zip(dummies, itertools.cycle(range(5))):
+    for dummy, kind in zip(dummies, itertools.cycle(range(4))):
         (folder := box.project / dummy.sid).mkdir()
-        dummy.update(status="idle", messagingSocketPath=str(folder / "inbox"))
+        dummy.update(messagingSocketPath=str(folder / "inbox"))
         conditions = [
             ("--file", folder / "never"),
             ("--pid", dummy.pid),
             ("--in", "9h"),
             ("--stale", folder, "--for", "9h"),
-            (),
         ]
         box.ok("nudge", "--sid", dummy.sid, *conditions[kind], "not timed")
 
@@ -76,20 +76,41 @@ def at_rest(box):
     ) / QUIET_FOR
 
 
-def main():
+def measure(size):
     with Box() as box:
         box.cap(1000)
-        box.ok("fleet", "up")
+        box.ok("fleet", "up", "--statusline")
+        account = tour.add_accounts(box)
         real, text = fleets.real_session(box)
-        arm_all(box, fleets.populate(box, real, text, 100, 1))
-        delays = latency(box, real)
+        fleet = tour.Tour(box, account)
+        box.ok("fleet", "down")
+        others = fleets.Filler(box, real, text, account).fill(size, fleet)
+        box.ok("fleet", "up")
+        arm_all(box, others)
+        found = {"From its start to its first delivery": f"{after_a_kill(box, real):.0f} ms"}
+        for kind, (median, p95) in latency(box, real).items():
+            found[f"From a {kind} to the request: median, p95"] = f"{median:.0f}, {p95:.0f} ms"
         megabytes, percent = at_rest(box)
-    print("| With 100 sessions armed | Measured | Goal |\n|---|--:|--:|")
-    for kind, (median, p95) in delays.items():
-        print(
-            f"| From a {kind} to the request: median, p95 | {median:.0f}, {p95:.0f} ms | p95 500 |"
-        )
-    print(f"| Memory at rest | {megabytes:.0f} MB | 50 |\n| CPU at rest | {percent:.2f}% | 0.5 |")
+    return found | {"Memory at rest": f"{megabytes:.0f} MB", "CPU at rest": f"{percent:.2f}%"}
+
+
+def after_a_kill(box, session):
+    """Milliseconds. A new watcher must first look at everything that is owed."""
+    box.watcher.signal(9)
+    until(lambda: not box.watcher)
+    began = time.perf_counter()
+    box.ok("msg", "--queue", session.sid, "after a kill")
+    until(lambda: any("after a kill" in news for news in session.heard()), timeout=300)
+    return 1000 * (time.perf_counter() - began)
+
+
+def main():
+    sizes = (fleets.USUAL, fleets.LARGE)
+    usual, large = (measure(s._replace(megabytes=s.sessions * 3, largest=1, log=0)) for s in sizes)
+    headings = " | ".join(f"{size.sessions} armed, {size.messages:,} messages" for size in sizes)
+    print(f"| The watcher | {headings} |\n|---|--:|--:|")
+    for name in usual:
+        print(f"| {name} | {usual[name]} | {large[name]} |")
 
 
 if __name__ == "__main__":

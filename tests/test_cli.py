@@ -7,24 +7,14 @@ import subprocess
 import sys
 import tomllib
 
-import click
 import pytest
 
 from fleettools import menu
 from fleettools.cli import TOOLS
 from fleettools.core import command
 from tests.support.box import ROOT, until
+from tests.support.commands import every_command
 from tests.support.dummies import Dummy, asked, said
-
-
-def every_command():
-    def walk(path, entry):
-        yield path
-        if isinstance(entry, click.Group):
-            for name in entry.list_commands(None):
-                yield from walk([*path, name], entry.get_command(None, name))
-
-    return [path for name, where in TOOLS.items() for path in walk([name], command.load(where))]
 
 
 def test_the_scripts_the_links_and_the_help_name_the_same_tools():
@@ -35,7 +25,7 @@ def test_the_scripts_the_links_and_the_help_name_the_same_tools():
 
 
 def test_every_command_has_an_example_and_exits_64_on_wrong_usage(bare_box):
-    for path in every_command():
+    for path in map(str.split, every_command()):
         assert "Example:" in bare_box.ok(*path, "--help")
         assert bare_box.json(*path, "--no-such-option", code=64)["verdict"] == "wrong-usage"
 

@@ -27,8 +27,12 @@ def until(condition, timeout=40):
 
 
 class Box(Sandbox):
-    def __init__(self):
+    def __init__(self, home="home"):
         super().__init__()
+        self.home = self.home.rename(self.root / home)
+        self.project, self.config = self.home / "project", self.home / ".claude"
+        self.env["HOME"] = str(self.home)
+        self.trust(self.project)
         self.settings(permissions={"defaultMode": "default", "allow": ["Bash"]})
         self._holds = []
 

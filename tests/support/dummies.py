@@ -39,6 +39,12 @@ def jsonl(*lines):
     return "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in lines)
 
 
+def in_a_pane(box, env):
+    """The pid of a process that sleeps in a tmux session of its own."""
+    given = [f"-e{name}={value}" for name, value in env.items()]
+    return int(box.ok("tmux", "new-session", "-dPF#{pane_pid}", *given, "sleep", "9999"))
+
+
 class Dummy:
     def __init__(self, box, *lines, pid=None, ago=0, **fields):
         self.child = None if pid else box.spawn("sleep", "3600")
