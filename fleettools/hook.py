@@ -39,7 +39,7 @@ def _event(received: bytes) -> None:
             if sys.modules[name].has_work(payload):
                 answer |= sys.modules[name].handle(payload) or {}
         except Exception as error:
-            _report(f"{name} failed: {error!r}")
+            _report(name, error)
     if answer:
         print(json.dumps(answer))
 
@@ -50,10 +50,11 @@ def _status_line(received: bytes) -> None:
 
         status_line.main(received)
     except Exception as error:
-        _report(f"the status line failed: {error!r}")
+        _report("the status line", error)
 
 
-def _report(problem: str) -> None:
+def _report(what: str, error: Exception) -> None:
+    problem = f"{what}: {getattr(error, 'headline', f'failed: {error!r}')}"
     try:
         from fleettools.core.log import log
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from itertools import dropwhile
@@ -139,7 +138,7 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
         "from_server": [*hidden],
     }
     kept = track.lasting_flags(plan.arguments)
-    with tempfile.TemporaryDirectory(prefix="fleet-") as private:
+    with files.scratch() as private:
         path = os.path.join(private, "orders.json")
         files.replace(path, json.dumps(orders).encode())
         runner = [sys.executable, "-I", "-S", boot.__file__, path]
@@ -171,7 +170,11 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
         record.place = track.place_of(pane)
         return record
 
-    return Launched(plan, records.update(identity, describe), pane, notes)
+    try:
+        return Launched(plan, records.update(identity, describe), pane, notes)
+    except CouldNotLook as error:
+        runs = f"{plan.name} runs as {plan.sid} in pane {pane.id}, but has no record"
+        raise CouldNotLook(f"{runs}: {error}", sid=plan.sid, pane=pane.id) from error
 
 
 def _await_ready(launched: Launched, history: int) -> None:

@@ -91,13 +91,19 @@ def departed(record: SessionRecord, *, signalled: bool) -> None:
                 records.end(record, Departure.CLOSED)
 
 
-def catch_up(sessions: Iterable[Session]) -> None:
-    """Record what no hook reports: sessions that ran before the hooks did, renames, and deaths."""
-    finder = panes.Finder()
+def catch_up(sessions: Iterable[Session]) -> list[str]:
+    """Record what no hook reports: sessions that ran before the hooks did, renames, and deaths.
+
+    Returns why any session still has no record.
+    """
+    finder, problems = panes.Finder(), []
     for session in sessions:
         if session.entry and session.kind != "print":
-            if not session.record:
-                with suppress(CouldNotLook):  # the roster names a record that cannot be read
+            try:
+                if not session.record:
                     record_of(session)
+            except CouldNotLook as error:
+                problems.append(str(error))
             locate(session, finder)
     records.tidy()
+    return problems

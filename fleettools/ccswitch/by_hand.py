@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import click
 
-from fleettools.act import restart, track
+from fleettools.act import restart, rounds, track
 from fleettools.ccswitch import journal, move, mover, pool, sweep
 from fleettools.ccswitch.choice import Cause
 from fleettools.ccswitch.mover import Case
 from fleettools.ccswitch.pool import Pool
 from fleettools.core import files, paths, store, words
 from fleettools.core.command import command, dry_run, progress
-from fleettools.core.verdict import Answer, Failure, Refused, Verdict, WrongUsage
-from fleettools.observe import address, arguments, caller, pulse, roster
-from fleettools.observe.binding import Binding, Way
+from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
+from fleettools.observe import address, arguments, caller, pulse
+from fleettools.observe.binding import Way
 from fleettools.observe.roster import Session
 from fleettools.records import accounts
 from fleettools.records.markers import ASKED_TO_MOVE, HELD
@@ -50,7 +52,9 @@ def switch_me(sid: str | None, dry_run: bool) -> Answer:
             check_consent(known, way)
         mover.find_target(case, known, measure=not dry_run)
         if not case.target:
-            raise Refused(f"{way}, but {case.obstacle}", **case.facts())
+            raise (CouldNotLook if known.problems else Refused)(
+                f"{way}, but {case.obstacle}", **case.facts()
+            )
         if (
             move.way(case.bound, case.target.name) is Way.RESTART
             and case.reading.pulse.state.in_turn
@@ -102,34 +106,21 @@ def adopt(target: str | None, all_: bool, dry_run: bool) -> Answer:
         raise Refused("there is no account to move to; add one with: ccswitch login NAME")
     if not dry_run:
         caller.insist_on_no_session("ccswitch adopt")
-    lines, rows, verdicts = [], [], [Verdict.OK]
     with sweep.lock():
         known = Pool()
-        pinned = [(s, b) for s, b in known.bound if b.way is Way.RESTART and s.kind != "print"]
-        chosen = (
-            pinned if target is None else [(one := address.live(target), known.binding_of(one))]
+        pinned = [s for s, bound in known.bound if bound.way is Way.RESTART and s.kind != "print"]
+        return rounds.one_by_one(
+            pinned if target is None else [address.live(target)],
+            partial(_adopt, known=known, dry_run=dry_run),
+            field="adopted",
+            outcome=f"{'would be' if dry_run else 'are'} movable",
+            problems=known.problems,
         )
-        for session, bound in chosen:
-            try:
-                said, adopted = _adopt(session, bound, known, dry_run=dry_run), True
-            except Failure as failure:
-                state = "stays as it is" if roster.again(session) else "has left, and is not back"
-                said, adopted = f"{state}: {failure}", False
-                verdicts.append(failure.verdict)
-            lines.append(f"  {words.one_line(f'{session.name} {said}')}")
-            rows.append(session.facts() | {"adopted": adopted, "reason": said})
-    answer = Answer.seen("", known.problems, sessions=rows)
-    answer.verdict = max(answer.verdict, *verdicts)
-    summary = (
-        f"{len(rows) - len(verdicts) + 1} of {len(rows)} {'would be' if dry_run else 'are'} movable"
-    )
-    answer.text = "\n".join([f"{answer.verdict.heading} {summary}", *lines])
-    return answer
 
 
-def _adopt(session: Session, bound: Binding, known: Pool, *, dry_run: bool) -> str:
+def _adopt(session: Session, known: Pool, *, dry_run: bool) -> str:
     """It stays on its account, if that takes a link."""
-    if bound.way is Way.LIVE:
+    if (bound := known.binding_of(session)).way is Way.LIVE:
         return "is movable already"
     if bound.way is Way.NEVER:
         raise Refused(bound.why)

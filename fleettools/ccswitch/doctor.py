@@ -27,11 +27,9 @@ def doctor(pinned_remaining: bool) -> Answer:
     if pinned_remaining:
         return _pinned(pool)
     faults = [*_of_accounts(pool), *(_of_wiring() if accounts.added() else ())]
-    answer = Answer.seen("", pool.problems, faults=faults)
-    answer.verdict = Verdict.REFUSED if faults else answer.verdict
     summary = f"{words.count(len(pool.seats), 'account')}, {words.count(len(faults), 'fault')}"
-    answer.text = "\n".join([f"{answer.verdict.heading} {summary}", *(f"  {f}" for f in faults)])
-    return answer
+    verdict = Verdict.REFUSED if faults else Verdict.OK
+    return Answer.headed(summary, faults, pool.problems, verdict=verdict, faults=faults)
 
 
 def _pinned(pool: Pool) -> Answer:
@@ -40,17 +38,13 @@ def _pinned(pool: Pool) -> Answer:
     starting = sum(not session.entry and not session.problem for session in pool.fleet.sessions)
     problems = [*pool.problems, *["a session is still starting"] * starting]
     counts = {"pinned": ways[Way.RESTART], "movable": ways[Way.LIVE], "unclassified": len(problems)}
-    answer = Answer.seen("", problems, **counts)
-    answer.verdict = answer.verdict or (Verdict.REFUSED if counts["pinned"] else Verdict.OK)
+    verdict = Verdict.REFUSED if counts["pinned"] and not problems else Verdict.OK
     summary = ", ".join(f"{number} {name}" for name, number in counts.items())
     each = (
         words.one_line(f"{s.name} {s.sid}: {b.why}") for s, b in lasting if b.way is Way.RESTART
     )
     remedy = "; see ccswitch adopt --all" * bool(counts["pinned"])
-    answer.text = "\n".join(
-        [f"{answer.verdict.heading} {summary}{remedy}", *(f"  {x}" for x in each)]
-    )
-    return answer
+    return Answer.headed(summary + remedy, each, problems, verdict=verdict, **counts)
 
 
 def _of_accounts(pool: Pool) -> Iterator[str]:

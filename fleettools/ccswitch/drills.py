@@ -13,7 +13,7 @@ from fleettools.ccswitch.mover import Case
 from fleettools.ccswitch.pool import Pool
 from fleettools.core import words
 from fleettools.core.command import Command, command, dry_run
-from fleettools.core.verdict import Answer, Refused
+from fleettools.core.verdict import Answer, CouldNotLook, Refused
 from fleettools.observe import address, pulse
 from fleettools.observe.lines import Assistant, Message
 from fleettools.records.meter import FIVE_HOUR, Window
@@ -36,8 +36,8 @@ def _drill(name: str, summary: str, *, walled: bool) -> Command:
             if case.target:
                 mover.carry_out(case, pool, dry_run=dry_run, drill=True)
         if not case.remedy:
-            raise Refused(
-                f"DRILL: no remedy fired: {case.obstacle or case.bound.why}",
+            raise (CouldNotLook if pool.problems and not case.target else Refused)(
+                f"DRILL: no remedy fired: {case.obstacle or [*pool.problems, case.bound.why][0]}",
                 drill=True,
                 **case.facts(),
             )

@@ -119,7 +119,7 @@ def find_target(case: Case, pool: Pool, *, measure: bool) -> None:
         s for s in ranked if choice.serves(s, case.cause, case.model, pool.rules, time.time())
     )
     if not (target := next(serving, None)):
-        case.obstacle = "no other account is known to have room"
+        case.obstacle = "; ".join(["no other account is known to have room", *pool.problems[:1]])
     case.target = target
 
 

@@ -123,7 +123,9 @@ def pace(
         for a in found
         if a.pace is Pace.UNKNOWN
     ]
-    return Answer.seen(text if rows else "There are no accounts.", blind, accounts=found)
+    return Answer.seen(
+        text if rows else "There are no accounts.", pool.problems + blind, accounts=found
+    )
 
 
 def _replay(names: list[str], variants: dict[str, Ccswitch]) -> Answer:

@@ -24,8 +24,11 @@ class Pool:
         self.problems: list[str] = []
         self.seats: dict[str, Seat] = {}
         for name in (accounts.DEFAULT, *accounts.added()):
-            if kind := accounts.kind(name):
-                self.seats[name] = Seat(name, kind, self._meter(name))
+            try:
+                if kind := accounts.kind(name):
+                    self.seats[name] = Seat(name, kind, self._meter(name))
+            except CouldNotLook as error:
+                self.problems.append(str(error))
         self.bound: list[tuple[Session, Binding]] = []
         self.fleet = roster.read()
         self.problems += self.fleet.problems
@@ -57,6 +60,8 @@ class Pool:
     def seat(self, name: str) -> Seat:
         if name not in self.seats:
             known = ", ".join(self.seats) or "none"
+            if self.problems and name in accounts.added():
+                raise CouldNotLook(self.problems[0])
             raise Refused(f"there is no account {scrub.redact(name)!r}; there are: {known}")
         return self.seats[name]
 

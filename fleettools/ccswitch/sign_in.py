@@ -7,14 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 
 import click
 
 from fleettools.ccswitch import journal, probe, sharing
 from fleettools.ccswitch.choice import Seat
 from fleettools.ccswitch.pool import Pool, takes_a_link
-from fleettools.core import files, given, paths, programs
+from fleettools.core import files, given, paths, plain, programs
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
 from fleettools.observe import caller
@@ -66,9 +65,7 @@ def mint(name: str, stdin: bool, dry_run: bool) -> Answer:
             raise Refused(f"that token is already the account {other}")
     sharing.prepare(name)
     path = accounts.folder(name, accounts.CREDENTIALS)
-    kept = {}
-    with suppress(ValueError):  # MCP servers' logins are in the same file
-        kept = json.loads(files.read(path) or b"{}")
+    kept = plain.load(path) or {}  # MCP servers' logins are in the same file
     oauth = {"accessToken": token, "scopes": ["user:inference"]}
     files.replace(path, json.dumps(kept | {"claudeAiOauth": oauth}).encode())
     return _added(name, accounts.MINTED)

@@ -61,10 +61,11 @@ def snapshot(dry_run: bool) -> Answer:
         ],
         feed=journal.feed(),
     )
-    answer = Answer.seen("", pool.problems, **msgspec.structs.asdict(made))
     numbers = ", ".join(seat.numbers() for seat in seats) or "no accounts"
     counts = f"{words.count(len(cases), 'session')}, {len(walls)} walled"
-    answer.text = f"{answer.verdict.heading} {counts}; {numbers}"
+    answer = Answer.headed(
+        f"{counts}; {numbers}", (), pool.problems, **msgspec.structs.asdict(made)
+    )
     if not dry_run:
         store.save(paths.jobs("ccswitch", "snapshot.json"), made)
         log("ccswitch", f"SNAPSHOT {answer.text}")

@@ -48,11 +48,12 @@ def auto(dry_run: bool) -> Answer:
         pool, cases = sweep(dry_run=dry_run)
     told = [case for case in cases if case.cause or case.remedy]
     stuck = sum(not case.remedy for case in told)
-    answer = Answer.seen("", pool.problems, sessions=[case.facts() for case in told])
-    answer.verdict = Verdict.REFUSED if stuck else answer.verdict
-    summary = f"{len(told)} of {len(cases)} sessions are due, and {stuck} of those stay"
-    answer.text = "\n".join(
-        [f"{answer.verdict.heading} {summary}", *(f"  {c.line()}" for c in told)]
+    answer = Answer.headed(
+        f"{len(told)} of {len(cases)} sessions are due, and {stuck} of those stay",
+        map(Case.line, told),
+        pool.problems,
+        verdict=Verdict.REFUSED if stuck else Verdict.OK,
+        sessions=[case.facts() for case in told],
     )
     answer.notes += [note for case in cases for note in case.notes]
     return answer
@@ -191,7 +192,7 @@ def _finish_restarts() -> None:
             past = store.load(path := mover.history_path(thread), History)
             if not past or not past.restarting_to:
                 continue
-            record = next((each for each in records.ended()[0] if each.thread == thread), None)
+            record = records.departure(thread)
             left = record and record.ending and record.ending.reason is Departure.MOVED
             if record and left and thread not in roster.read().conversations:
                 plan = msgspec.structs.replace(

@@ -55,7 +55,7 @@ class _Cache(msgspec.Struct):
 def read() -> tuple[list[Part], list[str]]:
     """Every transcript, and what could not be read."""
     path, known = paths.jobs("ccswitch", "usage.cache"), {}
-    with suppress(msgspec.DecodeError):
+    with suppress(msgspec.DecodeError, CouldNotLook):
         cache = msgpack.decode(files.read(path) or b"", type=_Cache)
         known = {part.path: part for part in cache.parts if cache.format == FORMAT}
     parts, spans = {}, []

@@ -37,7 +37,7 @@ def usage(by: str) -> Answer:
     gc.disable()  # it would walk a hundred thousand rows again and again, and find nothing
     parts, problems = tally.read()
     groups: dict[str, list[Sum]] = {}
-    for key, found in _keyed(parts, by):
+    for key, found in _keyed(parts, by, problems):
         groups.setdefault(key, []).append(found)
     summed = {key: _added(groups[key]) for key in sorted(groups)}
     if by != "day":
@@ -61,8 +61,8 @@ def _added(sums: list[Sum]) -> Sum:
     return list(map(sum, zip(*sums, strict=True))) or [0] * len(FIELDS)
 
 
-def _keyed(parts: list[Part], by: str) -> Iterator[tuple[str, Sum]]:
-    tasks = _tasks() if by == "task" else {}
+def _keyed(parts: list[Part], by: str, problems: list[str]) -> Iterator[tuple[str, Sum]]:
+    tasks = _tasks(problems) if by == "task" else {}
     for part in parts:
         if by == "day":
             yield from ((_day(quarter), found) for quarter, found in part.sums.items())
@@ -100,8 +100,10 @@ def _by_account(part: Part) -> Iterator[tuple[str, Sum]]:
     )
 
 
-def _tasks() -> dict[str, str]:
+def _tasks(problems: list[str]) -> dict[str, str]:
     from fleettools.records import session as records
 
-    known = (*records.ended()[0], *records.live()[0])
+    departed, unreadable = records.ended()
+    problems += unreadable
+    known = (*departed, *records.live()[0])
     return {sid: record.task for record in known if record.task for sid in record.sids}

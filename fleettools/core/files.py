@@ -11,6 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from fleettools.core.verdict import CouldNotLook
 
 LOCK_TIMEOUT = 30.0
+MOST_BYTES = 2**28
+MOST_BY_HAND = 2**20
+"""The most bytes in a file that a person writes."""
 
 
 @contextmanager
@@ -21,14 +24,27 @@ def trying(verb: str, path: str) -> Iterator[None]:
         raise CouldNotLook(f"cannot {verb} {path}: {error.strerror or error}") from error
 
 
-def read(path: str) -> bytes | None:
-    with trying("read", path), suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
-        return file.readall()
-    return None
+def read(path: str, most: int = MOST_BYTES) -> bytes | None:
+    """One look reads thousands of small files, and `open` would double its time."""
+    try:
+        opened, blocks, size = os.open(path, os.O_RDONLY), [], 0
+        try:
+            while block := os.read(opened, 2**16):
+                blocks.append(block)
+                if (size := size + len(block)) > most:
+                    raise CouldNotLook(f"{path} is over its limit of {most:,} bytes")
+        finally:
+            os.close(opened)
+    except FileNotFoundError:
+        return None
+    except OSError:
+        with trying("read", path):
+            raise
+    return b"".join(blocks)
 
 
-def read_text(path: str) -> str | None:
-    content = read(path)
+def read_text(path: str, most: int = MOST_BYTES) -> str | None:
+    content = read(path, most)
     return None if content is None else decode(content, path)
 
 
@@ -74,6 +90,26 @@ def replace(path: str, content: bytes, *, durable: bool = True) -> None:
             raise
 
 
+def link(path: str, target: str) -> None:
+    """Make a symbolic link or retarget it, in one step."""
+    make_folder(os.path.dirname(path))
+    with trying("link", path):
+        remove(staged := f"{path}.new")
+        os.symlink(target, staged)
+        os.replace(staged, path)
+
+
+@contextmanager
+def scratch() -> Iterator[str]:
+    """A private folder, for as long as the block runs."""
+    import tempfile
+
+    with trying("write", "a temporary folder"):
+        folder = tempfile.TemporaryDirectory(prefix="fleet-")
+    with folder as path:
+        yield path
+
+
 def sync_folder(folder: str) -> None:
     """Make a rename in it survive a power cut."""
     with trying("write", folder):
@@ -100,10 +136,19 @@ def touch(path: str) -> None:
         pass
 
 
+def written_since(path: str, moment: float) -> bool:
+    """True also when that cannot be told, so that the file is neither passed over nor removed."""
+    try:
+        return os.lstat(path).st_mtime >= moment
+    except OSError:
+        return True
+
+
 def prune(folder: str, older_than: float) -> None:
+    oldest = time.time() - older_than
     for name in names(folder):
-        with suppress(OSError):
-            if os.path.getmtime(path := os.path.join(folder, name)) < time.time() - older_than:
+        if not written_since(path := f"{folder}/{name}", oldest):
+            with suppress(OSError):
                 os.unlink(path)
 
 

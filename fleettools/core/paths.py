@@ -1,6 +1,8 @@
 """Where things are kept. Paths are strings, since hooks cannot afford to import pathlib."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 
 
 def usual_home() -> str:
@@ -9,8 +11,19 @@ def usual_home() -> str:
 
 def home(*parts: str) -> str:
     """A path in Claude Code's configuration directory."""
-    chosen = os.environ.get("FLEET_HOME") or os.environ.get("CLAUDE_CONFIG_DIR") or usual_home()
-    return os.path.join(os.path.abspath(os.path.expanduser(chosen)), *parts)
+    chosen = os.environ.get("FLEET_HOME") or os.environ.get("CLAUDE_CONFIG_DIR")
+    return "/".join((_absolute(chosen or "~/.claude", os.environ.get("HOME")), *parts))
+
+
+def is_home_of(variable: Callable[[str], str | None]) -> bool:
+    """Whether a process with this environment belongs to this fleet."""
+    its = variable("FLEET_HOME") or variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME')}/.claude"
+    return os.path.realpath(its) == os.path.realpath(home())
+
+
+@cache
+def _absolute(path: str, _what_tilde_means: str | None) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def jobs(tool: str, *parts: str) -> str:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
 import msgspec
 
+from fleettools.core import files
 from fleettools.core.verdict import CouldNotLook
+
+_TICKS, _PAGE = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 
 
 class Identity(msgspec.Struct, frozen=True):
@@ -51,8 +54,11 @@ class Process(msgspec.Struct, frozen=True):
 def from_proc(pid: int) -> Process | None:
     """Claude Code records the start in ticks, which psutil hides and a clock change cannot move."""
     try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            fields = file.read(1024).rpartition(b")")[2].split(maxsplit=22)
+        opened = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        try:
+            fields = os.read(opened, 1024).rpartition(b")")[2].split(maxsplit=22)
+        finally:
+            os.close(opened)
     except (FileNotFoundError, ProcessLookupError):
         if not os.path.exists("/proc/self"):
             raise CouldNotLook("/proc is not mounted, so no process can be seen") from None
@@ -65,8 +71,8 @@ def from_proc(pid: int) -> Process | None:
         pid=pid,
         parent=int(fields[1]),
         start=fields[19].decode(),
-        started_at=booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK"),
-        memory=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
+        started_at=booted_at() + int(fields[19]) / _TICKS,
+        memory=int(fields[21]) * _PAGE,
         terminal=int(fields[4]),
         suspended=fields[0] == b"T",
     )
@@ -118,12 +124,17 @@ if sys.platform == "linux":
     def _pids() -> Iterable[int]:
         return map(int, filter(str.isdigit, os.listdir("/proc")))
 
-    def variable(pid: int, name: str) -> str | None:
-        """One variable of a process's environment, where that can be read."""
-        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-            _, found, rest = (b"\0" + file.readall()).partition(f"\0{name}=".encode())
+    def variables(pid: int) -> Callable[[str], str | None]:
+        """Looks names up in a process's environment, which is empty if it cannot be read."""
+        block = b"\0"
+        with suppress(CouldNotLook):
+            block += files.read(f"/proc/{pid}/environ") or b""
+
+        def value(name: str) -> str | None:
+            _, found, rest = block.partition(f"\0{name}=".encode())
             return os.fsdecode(rest.partition(b"\0")[0]) if found else None
-        return None
+
+        return value
 
 else:
     import psutil
@@ -135,10 +146,15 @@ else:
     def boot() -> str:
         return ""  # the start is a date here, which no later boot repeats
 
-    def variable(pid: int, name: str) -> str | None:
+    def variables(pid: int) -> Callable[[str], str | None]:
+        found: dict[str, str] = {}
         with suppress(psutil.Error):
-            return psutil.Process(pid).environ().get(name)
-        return None
+            found = psutil.Process(pid).environ()
+        return found.get
+
+
+def variable(pid: int, name: str) -> str | None:
+    return variables(pid)(name)
 
 
 def me() -> Process:
@@ -200,3 +216,18 @@ def families(heads: Iterable[Process]) -> dict[int, list[Process]]:
         for member in family:  # the list grows as it is walked
             family.extend(children.pop(member.pid, ()))
     return result
+
+
+def end(doomed: Sequence[Identity], *, patience: float, asking_with: int = 15) -> None:
+    """Ask them to end, by default with SIGTERM, and after `patience` seconds insist."""
+    import signal
+
+    from fleettools.core import clock
+
+    for sent, seconds in ((asking_with, patience), (signal.SIGKILL, 10)):
+        for each in doomed:
+            each.signal(sent)
+        if not all(any(each.alive() for each in doomed) for _ in clock.ticks(seconds)):
+            return
+    left = ", ".join(str(each.pid) for each in doomed if each.alive())
+    raise CouldNotLook(f"these processes do not end: {left}")

@@ -141,7 +141,7 @@ def load(table: type[T]) -> T:
 
 
 def written() -> dict[str, Any]:
-    if not (text := files.read_text(path())):
+    if not (text := files.read_text(path(), files.MOST_BY_HAND)):
         return {}
     import tomllib
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import msgspec
 
 from fleettools.core import files
+from fleettools.core.log import log
+from fleettools.core.plain import FORMAT, too_new
 from fleettools.core.verdict import CouldNotLook
 
 T = TypeVar("T")
-FORMAT = 1
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -23,34 +24,56 @@ class Record(msgspec.Struct, kw_only=True):
 R = TypeVar("R", bound=Record)
 
 
+class Garbled(CouldNotLook):
+    """It could be read, and is not what it should be."""
+
+
 def parse(content: bytes | str, shape: type[T], source: str) -> T:
     try:
         return msgspec.json.decode(content, type=shape)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise CouldNotLook(f"cannot understand {source}: {error}") from error
-
-
-class Damaged(CouldNotLook):
-    pass
+        raise Garbled(f"cannot understand {source}: {error}") from error
 
 
 def load(path: str, shape: type[R]) -> R | None:
-    if (content := files.read(path)) is None:
-        return None
+    content = files.read(path)
+    return None if content is None else decode(content, shape, path)
+
+
+def decode(content: bytes, shape: type[R], path: str) -> R:
     try:
-        if (found := parse(content, Record, path).format) <= FORMAT:
-            return parse(content, shape, path)
-    except CouldNotLook as error:
-        raise Damaged(f"{error}; repair or remove it") from error
-    raise CouldNotLook(f"{path} has format {found}, from a newer fleettools; upgrade")
+        return _of_our_format(parse(content, shape, path), path)
+    except Garbled as error:
+        with suppress(Garbled):  # a newer format may well have another shape
+            _of_our_format(parse(content, Record, path), path)
+        raise Garbled(f"{error}; repair or remove it") from error
 
 
-def load_all(folder: str, shape: type[R]) -> tuple[list[R], list[str]]:
+def _of_our_format(record: R, path: str) -> R:
+    if record.format > FORMAT:
+        raise CouldNotLook(too_new(path, record.format))
+    return record
+
+
+def load_or_set_aside(path: str, shape: type[R]) -> R | None:
+    """For a record whose work matters more than its past. Call with its writers shut out."""
+    try:
+        return load(path, shape)
+    except Garbled as error:
+        with files.trying("set aside", path):
+            os.replace(path, f"{path}.damaged")
+        log("damaged", f"{str(error).rpartition(';')[0]}; it is now {path}.damaged")
+        return None
+
+
+def load_all(folder: str, shape: type[R], *, since: float = 0) -> tuple[list[R], list[str]]:
     """The folder's readable records, and what is wrong with each of the others."""
     records, problems = [], []
     for name in files.names(folder):
+        path = f"{folder}/{name}"
         try:
-            if name.endswith(".json") and (record := load(os.path.join(folder, name), shape)):
+            wanted = name.endswith(".json") and (not since or files.written_since(path, since))
+            if wanted and (record := load(path, shape)):
                 records.append(record)
         except CouldNotLook as error:
             problems.append(str(error))
@@ -63,19 +86,9 @@ def save(path: str, record: Record) -> None:
 
 @contextmanager
 def editing(path: str, shape: type[R], *, expendable: bool = False) -> Iterator[R]:
-    """The record, or a new one, with other editors shut out. It is kept unless the block raises.
-
-    An `expendable` one that is damaged is set aside, because its work matters more than its past.
-    """
+    """The record, or a new one, with other editors shut out. It is kept unless the block raises."""
     with files.locked(f"{path}.lock"):
-        try:
-            record = load(path, shape) or shape()
-        except Damaged:
-            if not expendable:
-                raise
-            with files.trying("set aside", path):
-                os.replace(path, f"{path}.damaged")
-            record = shape()
+        record = (load_or_set_aside if expendable else load)(path, shape) or shape()
         before = msgspec.json.encode(record)
         yield record
         if msgspec.json.encode(record) != before:

@@ -49,6 +49,23 @@ class Answer:
         verdict = Verdict.COULD_NOT_LOOK if notes else Verdict.OK
         return Answer(text, verdict=verdict, notes=notes, **data)
 
+    @classmethod
+    def headed(
+        cls,
+        summary: str,
+        lines: Iterable[str] = (),
+        problems: Iterable[str] = (),
+        /,
+        *,
+        verdict: Verdict = Verdict.OK,
+        **data: object,
+    ) -> Answer:
+        """The verdict and a summary, over indented lines. Problems spoil only an ok."""
+        answer = cls.seen("", problems, **data)
+        answer.verdict = verdict or answer.verdict
+        answer.text = "\n  ".join([f"{answer.verdict.heading} {summary}", *lines])
+        return answer
+
 
 class Failure(Exception):
     """Any answer but ok. The message names the cause and, where there is one, the remedy."""

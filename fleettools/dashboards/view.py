@@ -137,6 +137,7 @@ def _memory(view: View) -> None:
 
 def _accounts(view: View) -> None:
     pool = Pool()
+    view.problems += pool.problems
     for seat in pool.seats.values():
         week = [
             (each.at, each.used)

@@ -7,12 +7,12 @@ from enum import StrEnum
 import click
 import msgspec
 
-from fleettools.act import environment
+from fleettools.act import environment, rounds
 from fleettools.act import restart as restarting
 from fleettools.core import version, words
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.log import log
-from fleettools.core.verdict import Answer, CouldNotLook, Failure, Verdict, WrongUsage
+from fleettools.core.verdict import Answer, CouldNotLook, Verdict, WrongUsage
 from fleettools.observe import address, arguments, binding, roster
 from fleettools.observe.roster import Session
 from fleettools.records import schedule, watcher
@@ -57,7 +57,7 @@ def fleet_deploy() -> Answer:
     It exits 0 for ALIGNED, 1 for BEHIND, and 2 when one is UNKNOWN and none is behind.
     """
     fleet, claude = roster.read(), None
-    problems = list(fleet.record_problems)
+    problems = list(dict.fromkeys(fleet.problems))
     try:
         claude = environment.claude_version()
     except CouldNotLook as error:
@@ -68,7 +68,8 @@ def fleet_deploy() -> Answer:
             found += (
                 [_runner(name, None, daemon.code(), version.of_code())] if daemon.running() else []
             )
-        except CouldNotLook:
+        except CouldNotLook as error:
+            problems.append(str(error))
             found.append(_runner(name, None, None, version.of_code()))
     behind, unknown = (
         sum(r.standing is s for r in found) for s in (Standing.BEHIND, Standing.UNKNOWN)
@@ -98,45 +99,24 @@ def restart(target: str | None, outdated: bool, dry_run: bool) -> Answer:
     """
     if outdated == (target is not None):
         raise WrongUsage("give either a UUID or --outdated")
-    current, problems = environment.claude_version(), []
-    if target is None:
-        sessions = [session for session in roster.read().sessions if session.kind != "print"]
-        standings = [_of_session(session, current).standing for session in sessions]
-        chosen = [
-            s
-            for s, standing in zip(sessions, standings, strict=True)
-            if standing is Standing.BEHIND
-        ]
-        problems = [
-            f"at the version of {s.name}"
-            for s, x in zip(sessions, standings, strict=True)
-            if x is Standing.UNKNOWN
-        ]
-    else:
-        chosen = [address.live(target)]
-    rows, lines, verdicts = [], [], []
-    for session in chosen:
-        said = "would be restarted" if dry_run else f"restarted on {current}"
-        try:
-            progress(f"Restarting {session.name}")
-            restarting.check(session)
-            if not dry_run:
-                restarting.restart(
-                    session, Departure.RESTARTED, binding.of(session.process).account
-                )
-            verdicts.append(Verdict.OK)
-        except Failure as failure:
-            said = str(failure)
-            verdicts.append(
-                Verdict.REFUSED if failure.verdict is Verdict.TURNED_AWAY else failure.verdict
-            )
-        rows.append(session.facts() | {"restarted": not verdicts[-1], "reason": said})
-        lines.append(f"  {words.one_line(f'{session.name}: {said}')}")
-        if verdicts[-1] and not roster.again(session):
-            lines.append(f"It has left, so no more are tried; see session-resume {session.sid}")
-            break
-    answer = Answer.seen("", problems, sessions=rows)
-    answer.verdict = max([answer.verdict, *verdicts])
-    summary = f"{verdicts.count(Verdict.OK)} of {len(chosen)} {'would be ' * dry_run}restarted"
-    answer.text = "\n".join([f"{answer.verdict.heading} {summary}", *lines])
-    return answer
+    current = environment.claude_version()
+
+    def one(session: Session) -> str:
+        restarting.check(session)
+        if dry_run:
+            return "would be restarted"
+        progress(f"Restarting {session.name}")
+        restarting.restart(session, Departure.RESTARTED, binding.of(session.process).account)
+        return f"is restarted on {current}"
+
+    standing: dict[Standing, list[Session]] = {each: [] for each in Standing}
+    for session in roster.read().sessions if outdated else ():
+        if session.kind != "print":
+            standing[_of_session(session, current).standing].append(session)
+    return rounds.one_by_one(
+        standing[Standing.BEHIND] if target is None else [address.live(target)],
+        one,
+        field="restarted",
+        outcome=f"{'would be ' * dry_run}restarted",
+        problems=[f"at the version of {each.name}" for each in standing[Standing.UNKNOWN]],
+    )

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import click
 import msgspec
 
-from fleettools.core import alerts, files, freeze, process, programs, scrub, settings, words
+from fleettools.core import alerts, files, freeze, process, programs, scrub, settings, store, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log, logged
@@ -80,9 +79,8 @@ def _pull_alone(checkout: str, rules: Doctrine) -> Pull:
 
 def _pull(checkout: str, rules: Doctrine, *, dry_run: bool) -> Pull:
     pull = Pull(checkout, State.RUNNING, "", time.time(), process.me().identity)
-    with suppress(CouldNotLook):
-        if before := pulls.load(checkout):
-            pull.branch, pull.fetched_at = before.branch, before.fetched_at
+    if before := (store.load if dry_run else store.load_or_set_aside)(pulls.path(checkout), Pull):
+        pull.branch, pull.fetched_at = before.branch, before.fetched_at
     if not dry_run:  # first, so that a run that never ends does not leave the last success standing
         pulls.save(pull)
     try:

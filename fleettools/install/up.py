@@ -25,10 +25,8 @@ def up(statusline: bool, dry_run: bool) -> Answer:
     cap = settings.load(settings.SessionCap).max_sessions
     changes = wiring.repair(dry_run=dry_run, status_line=statusline)
     sessions = roster.read().sessions
-    if not dry_run:
-        track.catch_up(sessions)
-
-    notes = wiring.notes() + wiring.missing("claude")
+    unrecorded = [] if dry_run else track.catch_up(sessions)
+    notes = unrecorded + wiring.notes() + wiring.missing("claude")
     if len(sessions) > cap:
         notes.append(
             f"{len(sessions)} sessions run and the cap is {cap}, so no more will start."

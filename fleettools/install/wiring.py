@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleettools.core import programs
 from fleettools.core.verdict import CouldNotLook
-from fleettools.install import change, hooks, links, schedule, skills, watching
+from fleettools.install import change, hooks, links, schedule, skills, stragglers, watching
 from fleettools.install.change import Change
 from fleettools.install.manifest import Manifest
 
@@ -12,23 +12,25 @@ from fleettools.install.manifest import Manifest
 def repair(*, dry_run: bool, status_line: bool = False) -> list[str]:
     def plan(added: Manifest) -> list[Change]:
         wired = hooks.wire(added, with_status_line=status_line)
-        return [
-            *wired,
-            *links.link(added),
-            *skills.link(added),
-            *schedule.load(),
-            *watching.start(),
-        ]
+        return [*wired, *links.link(added), *schedule.load(), *watching.start()]
 
-    return change.carry_out(plan, dry_run=dry_run)
+    changes = change.carry_out(plan, dry_run=dry_run)
+    try:  # by themselves, since a folder of skills may be on a disk that is not mounted
+        return changes + change.carry_out(skills.link, dry_run=dry_run)
+    except CouldNotLook as error:
+        error.notes += [change.report(changes, dry_run=dry_run)] if changes else []
+        raise
 
 
 def remove(*, dry_run: bool) -> list[str]:
     def plan(added: Manifest) -> list[Change]:
-        stopped = [*hooks.unwire(added), *schedule.unload(), *watching.stop()]
+        stopped = [*hooks.unwire(added), *schedule.unload()]
         return [*stopped, *skills.unlink(added), *links.unlink(added)]
 
-    return change.carry_out(plan, dry_run=dry_run)
+    changes = change.carry_out(plan, dry_run=dry_run)
+    changes += [] if dry_run else stragglers.end()
+    # The watcher is last, because a job that is under way can start it.
+    return changes + change.carry_out(lambda _: watching.stop(), dry_run=dry_run)
 
 
 def missing(*needed: str) -> list[str]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 
-from fleettools.core import paths
+from fleettools.core import paths, plain
+from fleettools.records import hooked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,20 +21,26 @@ def has_work(payload: dict[str, Any]) -> bool:
 
 
 def handle(payload: dict[str, Any]) -> dict[str, object] | None:
-    given, cwd = payload["tool_input"], payload["cwd"]
-    if payload["tool_name"] == "Bash":
-        from fleettools.lane_scratch import shell
+    from fleettools.core.verdict import CouldNotLook
 
-        found = _in_scratch(payload, list(shell.written(_with_lanes(payload), cwd)))
-    else:
-        path = os.path.join(
-            cwd, os.path.expanduser(given.get("file_path") or given["notebook_path"])
-        )
-        found = _read_only(path) or _in_scratch(payload, [(path, False)])
+    try:
+        found = _objection(payload)
+    except CouldNotLook as error:
+        return {"systemMessage": f"This write is NOT GUARDED: {error}"}
     if not found:
         return None
     decision = {"permissionDecision": "deny", "permissionDecisionReason": found}
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse"} | decision}
+
+
+def _objection(payload: dict[str, Any]) -> str | None:
+    given, cwd = payload["tool_input"], payload["cwd"]
+    if payload["tool_name"] == "Bash":
+        from fleettools.lane_scratch import shell
+
+        return _in_scratch(payload, list(shell.written(_with_lanes(payload), cwd)))
+    path = os.path.join(cwd, os.path.expanduser(given.get("file_path") or given["notebook_path"]))
+    return _read_only(path) or _in_scratch(payload, [(path, False)])
 
 
 def _with_lanes(payload: dict[str, Any]) -> str:
@@ -66,12 +72,10 @@ def _in_scratch(payload: dict[str, Any], targets: list[tuple[str, bool]]) -> str
 
 
 def _read_only(path: str) -> str | None:
-    try:
-        with open(paths.jobs("sessions", "live", f"{os.environ.get('CLAUDE_PID')}.json")) as file:
-            thread = json.load(file)["thread"]
-        with open(paths.jobs("write-guard", "on", f"{thread}.json")) as file:
-            guard = json.load(file)
-    except FileNotFoundError:
+    if not (record := hooked.record()):
+        return None
+    own = paths.jobs("write-guard", "on", f"{(thread := record['thread'])}.json")
+    if not (guard := plain.load(own, "folders", "bypasses")):
         return None
     from fleettools.core.log import log
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import os
 import time
+from contextlib import suppress
 
-from fleettools.core import files, paths
+from fleettools.core import files, paths, plain
+from fleettools.core.verdict import CouldNotLook
 
 MAIN = "the main session"
 UNDER_WAY = 60
@@ -18,12 +20,19 @@ def state(sid: str, *parts: str) -> str:
 
 
 def root_of(sid: str) -> str | None:
-    return files.read_text(state(sid, "root"))
+    root = files.read_text(path := state(sid, "root"))
+    if root is not None and not root.startswith("/"):
+        raise CouldNotLook(f"{path} does not hold a folder's path; repair or remove it")
+    return root
 
 
 def ledger(sid: str) -> list[dict[str, str | None]]:
-    lines = (files.read(state(sid, "writes.jsonl")) or b"").splitlines()
-    return [json.loads(line) for line in lines]
+    path = state(sid, "writes.jsonl")
+    try:
+        lines = map(json.loads, (files.read(path) or b"").splitlines())
+        return [{key: line[key] for key in ("path", "writer", "over", "refused")} for line in lines]
+    except (ValueError, TypeError, KeyError) as error:
+        raise CouldNotLook(f"cannot understand {path}: {error}") from error
 
 
 def _its_lane(writers: dict[str, tuple[str, float]], path: str, writer: str | None) -> bool:
@@ -39,7 +48,7 @@ def objection(sid: str, path: str, writer: str | None, *, appends: bool) -> str 
     if not root or not path.startswith(f"{root}/"):
         return None
     with files.locked(state(sid, "lock"), timeout=5):
-        writers = json.loads(files.read(state(sid, "writers.json")) or b"{}")
+        writers = plain.load(state(sid, "writers.json")) or {}
         earlier, at = writers.get(path, (None, 0))
         exists = os.path.lexists(path)
         earlier = earlier if exists or time.time() - at < UNDER_WAY else None
@@ -65,7 +74,8 @@ def objection(sid: str, path: str, writer: str | None, *, appends: bool) -> str 
             "over": None if appends else earlier,
             "refused": found,
         }
-        with open(state(sid, "writes.jsonl"), "a", opener=files.private) as file:
+        # A full disk must not let through a write that would be refused.
+        with suppress(OSError), open(state(sid, "writes.jsonl"), "a", opener=files.private) as file:
             file.write(json.dumps(entry) + "\n")
     if not found:
         return None

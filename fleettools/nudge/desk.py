@@ -16,6 +16,7 @@ from fleettools.act import admit, keyboard, resume, speak
 from fleettools.core import alerts, clock, freeze, store
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log
+from fleettools.core.shared import shared
 from fleettools.core.verdict import CouldNotLook, Failure
 from fleettools.nudge import compaction, ladder, limits
 from fleettools.nudge.conditions import Conditions, nearest_folder
@@ -46,6 +47,7 @@ LOOK_ANYWAY_AFTER = 600.0
 TELL_AFTER = 1800.0
 """Seconds for which something that may pass by itself holds mail up before a person is told."""
 
+_fleet = shared(roster.read)
 I = TypeVar("I", bound=Item)  # noqa: E741
 
 
@@ -235,10 +237,7 @@ class Desk:
 
     def _serve_absent(self, letter: Entry[Letter] | None, armed: list[Entry[Wake]]) -> None:
         """Only one that expired is brought back. Any other left on purpose, or awaits a restore."""
-        departed, problems = records.ended()
-        record = next((each for each in departed if each.thread == self.thread), None)
-        if not record and problems:
-            raise CouldNotLook(problems[0])
+        record = records.departure(self.thread)
         if letter and letter.item.if_warm:
             self._drop(letter, letter.item.sid, "it is not running")
         elif record and record.ending and record.ending.reason is Departure.EXPIRED:
@@ -274,7 +273,7 @@ class Desk:
 
         if self.pid and is_it(known := roster.of_process(self.pid)):
             return known
-        fleet = roster.read()
+        fleet = _fleet()
         found = next(filter(is_it, fleet.sessions), None)
         self.pid = found.process.pid if found else None
         if not found and (self.thread in fleet.conversations or fleet.record_problems):

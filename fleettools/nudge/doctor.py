@@ -98,17 +98,16 @@ def _answer(
         parts.insert(
             0, f"the watcher {was}, and is restarted" if repaired else f"the watcher {trouble}"
         )
-    answer = Answer.seen(
-        "",
+    verdict = Verdict.REFUSED if parts and refuse else Verdict.OK
+    well = f"the watcher runs, as process {running.pid}" if running else "no watcher is needed"
+    answer = Answer.headed(
+        "; ".join(parts + ["run watcher-doctor"] * bool(verdict)) or well,
+        (),
         problems,
+        verdict=verdict,
         watcher_pid=running and running.pid,
         trouble=trouble,
         dark=[task.slug for task in dark],
     )
-    if parts and refuse:
-        answer.verdict = Verdict.REFUSED
-        parts.append("run watcher-doctor")
-    well = f"the watcher runs, as process {running.pid}" if running else "no watcher is needed"
-    answer.text = f"{answer.verdict.heading} {'; '.join(parts) or well}"
     answer.notes += freeze.notes()
     return answer

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from fleettools.core import paths
+from fleettools.records import hooked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,22 +17,22 @@ def has_work(payload: dict[str, Any]) -> bool:
         return os.path.isdir(paths.jobs("nudge"))
     if payload["hook_event_name"] != "Stop" or not os.path.isdir(paths.jobs("drive-gate", "armed")):
         return False
-    try:
-        with open(paths.jobs("sessions", "live", f"{os.environ.get('CLAUDE_PID')}.json")) as file:
-            record = json.load(file)
-    except FileNotFoundError:
+    if not (record := hooked.record()):
         return False
     marker = paths.jobs("drive-gate", "armed", f"{record['thread']}.json")
-    return record["sids"][-1] == payload["session_id"] and os.path.exists(marker)
+    return record["sids"][-1] == payload["session_id"] and os.path.lexists(marker)
 
 
 def handle(payload: dict[str, Any]) -> dict[str, str] | None:
     if payload["hook_event_name"] == "SessionStart":
-        from fleettools.act import wakes
-        from fleettools.records import post
+        from fleettools.records import watcher
 
-        if post.any_owed():
-            wakes.start_watcher()
+        if not watcher.DAEMON.running():
+            from fleettools.act import wakes
+            from fleettools.records import post
+
+            if post.any_owed():
+                wakes.start_watcher()
         return None
     try:
         from fleettools.nudge import gate_hook

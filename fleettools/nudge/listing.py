@@ -17,14 +17,15 @@ from fleettools.records.post import Item, Letter, Wake
 def show(target: str | None) -> Answer:
     only = _thread(target) if target else None
     fleet, now = roster.read(), time.time()
-    known = {record.thread: record for record in records.ended()[0]} if post.any_owed() else {}
     live = {
         session.lineage.thread: session.lineage for session in fleet.sessions if session.lineage
     }
+    owing = {kind: post.index(kind) for kind in (Wake, Letter)}
+    gone, problems = records.departures({*owing[Wake], *owing[Letter]} - live.keys())
     found: dict[type[Item], list[dict[str, object]]] = {Wake: [], Letter: []}
-    cells, problems = [], []
+    cells = []
     for kind in (Wake, Letter):
-        for thread, paths in post.index(kind).items():
+        for thread, paths in owing[kind].items():
             if target and thread != only:
                 continue
             for path in paths if kind is Wake else paths[:1]:
@@ -34,7 +35,7 @@ def show(target: str | None) -> Answer:
                 except CouldNotLook as error:
                     problems.append(str(error))
                     continue
-                record = live.get(thread) or known.get(thread)
+                record = live.get(thread) or gone.get(thread)
                 sid, name = (record.sid, record.name) if record else (item.sid, "")
                 what = (
                     owed.condition(item)

@@ -68,8 +68,7 @@ def keep_alive(dry_run: bool) -> Answer:
                 _touch(reading, touches)
     names = [reading.session.name for reading in due]
     text = f"{'would touch' if dry_run else 'touched'} {len(due)}: {words.some(names)}".rstrip(": ")
-    answer = Answer.seen("", problems, touched=[reading.session.sid for reading in due])
-    answer.text = f"{answer.verdict.heading} {text}"
+    answer = Answer.headed(text, (), problems, touched=[reading.session.sid for reading in due])
     if not dry_run:
         log(TOOL, f"KEEP-ALIVE {answer.text}")
         alerts.report({TOOL: cold})

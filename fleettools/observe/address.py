@@ -81,8 +81,9 @@ def _live(target: str, fleet: Roster) -> Session:
     if len(found) > 1:
         raise Refused(f"{target} is {len(found)} live sessions{_listing(found)}")
     if found:
+        if found[0].problem and not found[0].record:
+            raise CouldNotLook(found[0].problem)
         return found[0]
-
     for session in fleet.sessions:
         if bound and session.record and bound(session.record):
             raise Unlinked(
@@ -112,6 +113,9 @@ def _binding(target: str) -> Callable[[SessionRecord], bool] | None:
 
 def _ended(target: str) -> Conversation | None:
     bound = _binding(target)
+    known = records.ended_as(target.lower()) if tasks.is_uuid(target) else tasks.load(target)
+    if bound and known and (last := records.departure(known.thread)) and bound(last):
+        return Conversation(last.sid, last.cwd, last)
     departed, problems = records.ended()
     if bound:
         found = [r for r in departed if r.sid == target.lower()] or list(filter(bound, departed))

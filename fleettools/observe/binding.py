@@ -33,10 +33,7 @@ class Binding(msgspec.Struct, frozen=True):
 
 
 def of(running: Process) -> Binding:
-    def variable(name: str) -> str | None:
-        return process.variable(running.pid, name)
-
-    born = running.started_at
+    variable, born = process.variables(running.pid), running.started_at
     if not variable("HOME") and not variable("PATH"):
         raise CouldNotLook(f"cannot read the environment of process {running.pid}")
     if billed := next(filter(variable, accounts.KEY_VARIABLES + accounts.CLOUD_VARIABLES), None):

@@ -12,7 +12,10 @@ from fleettools.core import files, git, paths, store
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records.task import Task, Worktree
 
-FRESH_AT_ONCE = 8
+AT_ONCE = 8
+IN_THE_JOB = 64
+GOOD_FOR = 900
+"""Seconds for which a view leaves measuring to the scheduled job."""
 
 
 class Size(store.Record):
@@ -42,11 +45,10 @@ def _began(tree: Worktree, left_at: str | None) -> str:
 
 def diff(folder: str, base: str, *options: str) -> str:
     import shutil
-    import tempfile
 
     index = git.word(folder, "rev-parse", "--path-format=absolute", "--git-path", "index") or ""
-    with tempfile.TemporaryDirectory(prefix="fleet-") as private:
-        with files.trying("read", index), suppress(FileNotFoundError):
+    with files.scratch() as private:
+        with files.trying("write a copy of", index), suppress(FileNotFoundError):
             shutil.copy2(index, f"{private}/index")
         git.run(
             folder,
@@ -71,26 +73,28 @@ def measure(task: Task) -> Size:
     return size
 
 
-def sizes(tasks: Sequence[Task], most: int = FRESH_AT_ONCE) -> dict[str, Size]:
-    """By slug. The `most` that were measured longest ago are measured now; git is slow."""
-    if not (tasks := [task for task in tasks if task.own_worktree and os.path.isdir(task.cwd)]):
-        return {}
-    from concurrent.futures import ThreadPoolExecutor
-
+def sizes(tasks: Sequence[Task], *, older_than: float, most: int = AT_ONCE) -> dict[str, Size]:
+    """By slug. git is slow, so of those that are `older_than` seconds, only `most` are measured."""
+    tasks = [task for task in tasks if task.own_worktree and os.path.isdir(task.cwd)]
     found: dict[str, Size] = {}
+    for task in tasks:
+        with suppress(CouldNotLook):
+            if size := store.load(_path(task), Size):
+                found[task.slug] = size
+
+    def age(task: Task) -> float:
+        return abs(time.time() - found[task.slug].at) if task.slug in found else float("inf")
 
     def refresh(task: Task) -> None:
         found.pop(task.slug, None)
         with suppress(CouldNotLook):  # it shows as unknown, and `fleet diff` says why
             found[task.slug] = measure(task)
 
-    for task in tasks:
-        with suppress(CouldNotLook):
-            if size := store.load(_path(task), Size):
-                found[task.slug] = size
-    stalest = sorted(tasks, key=lambda task: found[task.slug].at if task.slug in found else 0)
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(refresh, stalest[:most]))
+    if due := sorted((task for task in tasks if age(task) >= older_than), key=age)[-most:]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(refresh, due))
     return found
 
 

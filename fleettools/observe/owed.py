@@ -44,6 +44,7 @@ class Owed:
 
     def __init__(self) -> None:
         self._mail, self._wakes = post.index(Letter), post.index(Wake)
+        self.problems: list[str] = []
 
     def to(self, thread: str) -> tuple[str, ...]:
         mail = self._mail.get(thread)
@@ -52,6 +53,6 @@ class Owed:
             try:
                 if wake := store.load(path, Wake):
                     found.append(f"a nudge {condition(wake)}")
-            except CouldNotLook:
-                pass  # it will wake nobody, and the watcher reports it
+            except CouldNotLook as error:
+                self.problems.append(str(error))
         return tuple(found)

@@ -50,17 +50,15 @@ def judge(thread: str, first_sid: str | None = None) -> Owner:
         for session in fleet.sessions:
             if thread_of(session) == thread or (first_sid and session.sid == first_sid):
                 return Owner(thread, Life.LIVE, session.sid)
-        departed, problems = records.ended()
+        last = records.departure(thread)
     except CouldNotLook as error:
         return Owner(thread, Life.UNKNOWN, first_sid, str(error))
-    last = next((record for record in departed if record.thread == thread), None)
     sid = last.sid if last else first_sid
     doubts = [s.problem for s in fleet.sessions if s.problem and not s.sid] + fleet.record_problems
     if thread in fleet.conversations:
         doubts.append("its process has changed conversation, and no hook said how")
     if last and last.ending and last.ending.reason is not records.Departure.SWITCHED:
         doubts += ["its process has not ended yet"] * last.process.alive()
-    doubts += [] if last else problems
     return Owner(thread, Life.UNKNOWN, sid, doubts[0]) if doubts else Owner(thread, Life.DEAD, sid)
 
 

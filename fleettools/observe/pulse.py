@@ -140,6 +140,11 @@ class Reader:
         self._transcripts = transcript.Finder()
         self._limit = settings.load(settings.Pulse).stalled_after.seconds
 
+    @property
+    def problems(self) -> list[str]:
+        """The wakes that could not be read so far. They will wake nobody."""
+        return self._owed.problems if self._owed else []
+
     def read(self, session: Session) -> Reading:
         now = time.time()
         try:

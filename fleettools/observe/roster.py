@@ -56,7 +56,7 @@ class Session(msgspec.Struct):
     """None while it starts or leaves, and when its file cannot be read."""
     record: SessionRecord | None
     problem: str | None = None
-    """Why there is no entry, when there should be."""
+    """Why there is no entry when there should be, or why our own record cannot be read."""
 
     @property
     def sid(self) -> str | None:
@@ -105,7 +105,7 @@ class Session(msgspec.Struct):
 class Roster(msgspec.Struct):
     sessions: list[Session]
     record_problems: list[str]
-    """Our own records that cannot be read. Their sessions are still listed."""
+    """Our own records that cannot be read. Their sessions are listed, with that problem."""
 
     @property
     def conversations(self) -> set[str | None]:
@@ -124,16 +124,25 @@ def read() -> Roster:
     stems = (name.removesuffix(".json") for name in files.names(paths.home("sessions")))
     pids = {int(stem) for stem in stems if stem.isdecimal()} | by_pid.keys()
     running = filter(None, map(process.find, sorted(pids)))
-    sessions = (_session(each, by_pid.get(each.pid)) for each in running)
+    sessions = (
+        of_process(each.pid)
+        if problems and each.pid not in by_pid
+        else _session(each, by_pid.get(each.pid))
+        for each in running
+    )
     return Roster(list(filter(None, sessions)), problems)
 
 
 def of_process(pid: int) -> Session | None:
     if not (running := process.find(pid)):
         return None
-    record = None
-    with suppress(CouldNotLook):  # `read` reports it
-        record = records.of_process(running.identity)
+    try:
+        record = records.of_pid(pid)
+    except CouldNotLook as error:
+        # Without its record, it would seem to have no pin, no task and no cron.
+        if session := _session(running, None):
+            session.problem = str(error)
+        return session
     return _session(running, record)
 
 

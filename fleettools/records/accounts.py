@@ -4,8 +4,11 @@ They hold credentials, so they are under `ccswitch/` and not under `jobs/`.
 """
 
 import os
+from contextlib import suppress
+from functools import cache
 
-from fleettools.core import files, paths, programs
+from fleettools.core import files, paths, plain, programs
+from fleettools.core.verdict import CouldNotLook
 
 DEFAULT = "default"
 LOGIN, MINTED = "login", "minted"
@@ -27,14 +30,17 @@ def folder(name: str, *parts: str) -> str:
 def added() -> list[str]:
     """Those whose sign-in was finished. The person's own login is not among them."""
     return sorted(
-        name for name in files.names(root("accounts")) if os.path.exists(folder(name, KIND))
+        name for name in files.names(root("accounts")) if os.path.lexists(folder(name, KIND))
     )
 
 
 def kind(name: str) -> str | None:
     """None if there is no such account, as far as the caller can see."""
     if name != DEFAULT:
-        return (files.read_text(folder(name, KIND)) or "").strip() or None
+        written = files.read_text(path := folder(name, KIND))
+        if written is not None and written.strip() not in (LOGIN, MINTED):
+            raise CouldNotLook(f"{path} should hold one word, {LOGIN} or {MINTED}")
+        return written and written.strip()
     if has_stored_default():
         return LOGIN
     return MINTED if os.environ.get(OAUTH_VARIABLE) else None
@@ -42,7 +48,7 @@ def kind(name: str) -> str | None:
 
 def has_login_file(name: str) -> bool:
     """After a sign-out the file can stay, with only MCP servers' logins in it."""
-    return b'"claudeAiOauth"' in (files.read(folder(name, CREDENTIALS)) or b"")
+    return "claudeAiOauth" in (plain.load(folder(name, CREDENTIALS)) or ())
 
 
 def is_signed_out(name: str) -> bool:
@@ -78,11 +84,19 @@ def holds_token(name: str, token: str) -> bool:
 
 def at(config_dir: str) -> str | None:
     """The account that a value of CLAUDE_CONFIG_DIR leads to now."""
+    if is_link(config_dir):
+        with suppress(OSError):  # the usual case, at a tenth of the cost
+            parent, name = os.path.split(os.readlink(config_dir))
+            if parent == root("accounts"):
+                return name
     real = os.path.realpath(config_dir)
-    if real == os.path.realpath(paths.home()):
+    if real == _real(paths.home()):
         return DEFAULT
     parent, name = os.path.split(real)
-    return name if parent == os.path.realpath(root("accounts")) else None
+    return name if parent == _real(root("accounts")) else None
+
+
+_real = cache(os.path.realpath)
 
 
 def is_link(config_dir: str) -> bool:
@@ -90,9 +104,4 @@ def is_link(config_dir: str) -> bool:
 
 
 def point(link: str, name: str) -> None:
-    """Make the link or retarget it, in one step."""
-    files.make_folder(os.path.dirname(link))
-    with files.trying("link", link):
-        files.remove(staged := f"{link}.new")
-        os.symlink(folder(name), staged)
-        os.replace(staged, link)
+    files.link(link, folder(name))

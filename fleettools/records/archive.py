@@ -12,19 +12,19 @@ from fleettools.core import files, paths
 from fleettools.records.session import KEEP_ENDED
 
 
-def _folder(*parts: str) -> str:
+def folder(*parts: str) -> str:
     return paths.home("fleet-archive", *parts)  # transcripts hold secrets, so not under `jobs/`
 
 
 def keep(transcript: str) -> None:
     project, name = os.path.split(transcript)
     sid = name.removesuffix(".jsonl")
-    _mirror(project, _folder(sid, os.path.basename(project)), sid)
-    os.utime(_folder(sid))
+    _mirror(project, folder(sid, os.path.basename(project)), sid)
+    os.utime(folder(sid))
 
 
 def transcript(sid: str) -> str | None:
-    kept = (_folder(sid, project, f"{sid}.jsonl") for project in files.names(_folder(sid)))
+    kept = (folder(sid, project, f"{sid}.jsonl") for project in files.names(folder(sid)))
     return next(filter(os.path.exists, kept), None)
 
 
@@ -39,10 +39,10 @@ def put_back(sid: str) -> None:
 def prune() -> None:
     import shutil
 
-    for sid in files.names(_folder()):
-        with files.trying("remove", _folder(sid)):
-            if time.time() - os.path.getmtime(_folder(sid)) > KEEP_ENDED:
-                shutil.rmtree(_folder(sid))
+    for sid in files.names(folder()):
+        with files.trying("remove", folder(sid)):
+            if time.time() - os.path.getmtime(folder(sid)) > KEEP_ENDED:
+                shutil.rmtree(folder(sid))
 
 
 def _mirror(source: str, target: str, sid: str) -> list[str]:

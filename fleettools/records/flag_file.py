@@ -1,9 +1,11 @@
 """JSON that was given inline to a flag. It can hold secrets, so it is kept outside `jobs/`."""
 
-import os
-
 from fleettools.core import files, paths
 from fleettools.records.session import KEEP_ENDED
+
+
+def folder() -> str:
+    return paths.home("fleet-flags")
 
 
 def keep(content: str) -> str:
@@ -11,7 +13,7 @@ def keep(content: str) -> str:
     import hashlib
 
     encoded = content.encode()
-    path = paths.home("fleet-flags", f"{hashlib.sha256(encoded).hexdigest()[:16]}.json")
-    files.prune(os.path.dirname(path), 2 * KEEP_ENDED)
+    path = f"{folder()}/{hashlib.sha256(encoded).hexdigest()[:16]}.json"
+    files.prune(folder(), 2 * KEEP_ENDED)
     files.replace(path, encoded)
     return path

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
 import msgspec
 
 from fleettools.core import files, paths, store
 from fleettools.core.process import Identity
+from fleettools.core.shared import shared
 from fleettools.core.verdict import Refused
 from fleettools.records.attempt import Attempt
 
@@ -26,6 +29,8 @@ UNSTUCK = "unstuck"
 
 class Item(store.Record, kw_only=True):
     FOLDER: ClassVar[str]
+    MOST: ClassVar[int]
+    """That one session can be owed."""
 
     thread: str
     key: str = ""
@@ -43,6 +48,7 @@ class Item(store.Record, kw_only=True):
 
 class Letter(Item, kw_only=True):
     FOLDER = "mail"
+    MOST = 20_000
 
     if_warm: bool = False
     """It is not worth waking a cold or walled session for."""
@@ -115,6 +121,7 @@ When = File | Cmd | Pid | Time | Stale | Compact | Unstuck | Work
 
 class Wake(Item, kw_only=True):
     FOLDER = "wakes"
+    MOST = 500
 
     when: When
     armed_by: str | None = None
@@ -128,6 +135,15 @@ def folder(kind: type[Item]) -> str:
     return paths.jobs("nudge", kind.FOLDER)
 
 
+def _list(kind: type[Item]) -> list[str]:
+    return files.names(folder(kind))
+
+
+_names: dict[type[Item], Callable[[], list[str]]] = {
+    kind: shared(partial(_list, kind)) for kind in (Letter, Wake)
+}
+
+
 def thread_in(name: str) -> str | None:
     return name.partition(".")[0] or None if name.endswith(".json") else None
 
@@ -136,7 +152,7 @@ def index(kind: type[Item]) -> dict[str, list[str]]:
     """Each thread's files, in order. None of them is read."""
     found: dict[str, list[str]] = {}
     where = folder(kind)
-    for name in sorted(files.names(where)):
+    for name in sorted(_names[kind]()):
         if thread := thread_in(name):
             found.setdefault(thread, []).append(f"{where}/{name}")
     return found
@@ -144,7 +160,7 @@ def index(kind: type[Item]) -> dict[str, list[str]]:
 
 def paths_of(kind: type[Item], thread: str) -> list[str]:
     where, start = folder(kind), f"{thread}."
-    return sorted(f"{where}/{name}" for name in files.names(where) if name.startswith(start))
+    return sorted(f"{where}/{name}" for name in _names[kind]() if name.startswith(start))
 
 
 def wake(thread: str, key: str) -> Wake | None:
@@ -152,14 +168,17 @@ def wake(thread: str, key: str) -> Wake | None:
 
 
 def any_owed() -> bool:
-    return any(thread_in(name) for kind in (Letter, Wake) for name in files.names(folder(kind)))
+    return any(thread_in(name) for kind in (Letter, Wake) for name in _names[kind]())
 
 
 def add(item: Item) -> None:
     """It goes last for its thread, unless it has a key of its own. It is on disk on return."""
     with _lock():
         if not item.key:
-            keys = (path.rsplit(".", 2)[1] for path in paths_of(type(item), item.thread))
+            if len(waiting := paths_of(type(item), item.thread)) >= item.MOST:
+                limit = f"{item.sid} has its limit of {item.MOST:,} in {folder(type(item))}"
+                raise Refused(f"{limit}, so nothing was added; see nudge --list and nudge --stop")
+            keys = (path.rsplit(".", 2)[1] for path in waiting)
             item.key = f"{max((int(key) for key in keys if key.isdecimal()), default=0) + 1:09d}"
         store.save(item.path, item)
         files.sync_folder(os.path.dirname(item.path))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 
@@ -98,7 +98,8 @@ class SessionRecord(store.Record):
 
 
 def begin(process: Identity, sid: str, cwd: str, flags: list[str]) -> SessionRecord:
-    """A record for a conversation that starts or comes back in `process`; not yet saved."""
+    """A record for a conversation that starts or comes back in `process`. Call from `update`."""
+    _file_the_dead()  # one of them may be this conversation
     record = SessionRecord(process, os.urandom(8).hex(), [sid], cwd, flags)
     if earlier := ended_as(sid):
         record.thread, record.sids = earlier.thread, earlier.sids
@@ -131,22 +132,46 @@ def ended_as(sid: str) -> SessionRecord | None:
     return store.load(_ended_path(sid), SessionRecord)
 
 
-def ended() -> tuple[list[SessionRecord], list[str]]:
-    """Each conversation's latest departure, newest first, and any problems."""
+def ended(since: float = 0) -> tuple[list[SessionRecord], list[str]]:
+    """Each conversation's latest departure, newest first, and any problems.
+
+    Those from before `since` may be left out, which saves reading months of them.
+    """
     current, unreadable = live()
-    filed, problems = store.load_all(paths.jobs("sessions", "ended"), SessionRecord)
-    dead = [_as_lost(record) for record in current if not record.process.alive()]
-    newest_first = sorted(filed + dead, key=ended_at, reverse=True)
+    filed, problems = store.load_all(paths.jobs("sessions", "ended"), SessionRecord, since=since)
+    newest_first = sorted(filed + _dead(current), key=ended_at, reverse=True)
     by_thread: dict[str, SessionRecord] = {}
     for record in newest_first:
         by_thread.setdefault(record.thread, record)
     return list(by_thread.values()), unreadable + problems
 
 
+def departures(threads: set[str]) -> tuple[dict[str, SessionRecord], list[str]]:
+    """The latest of each of these conversations, and whatever may hide one that is missing."""
+    found, problems = (
+        _dead(r for r in live()[0] if r.thread in threads) if threads else [],
+        list[str](),
+    )
+    for thread in threads:
+        with suppress(CouldNotLook):  # the search names it
+            found += filter(None, [store.load(_signpost(thread), SessionRecord)])
+    if not threads <= {record.thread for record in found}:
+        found, problems = ended()
+    latest = {r.thread: r for r in sorted(found, key=ended_at) if r.thread in threads}
+    return latest, [] if threads <= latest.keys() else problems
+
+
+def departure(thread: str) -> SessionRecord | None:
+    found, problems = departures({thread})
+    if problems:
+        raise CouldNotLook(problems[0])
+    return found.get(thread)
+
+
 def lost() -> tuple[list[SessionRecord], list[str]]:
     """Conversations that ended with their tmux server or the machine, and any problems."""
     current, problems = live()
-    found = [_as_lost(record) for record in current if not record.process.alive()]
+    found = _dead(current)
     for sid in UNEXPLAINED.all():
         try:
             found += filter(None, [store.load(_ended_path(sid), SessionRecord)])
@@ -170,6 +195,8 @@ def tidy() -> None:
                 settled = record and time.time() - ended_at(record) > SHUTDOWN
                 if not record or (settled and not host_has_gone(record)):
                     UNEXPLAINED.remove(sid)
+    for folder in ("ended", "threads"):
+        files.prune(paths.jobs("sessions", folder), KEEP_ENDED)
 
 
 def give_up_on(lost_ones: list[SessionRecord]) -> None:
@@ -188,8 +215,9 @@ def update(
 ) -> SessionRecord:
     """Replace a process's record. A conversation that the change displaces is filed as ended."""
     with _lock():
-        _file_the_dead()
-        before = of_pid(process.pid)
+        if (before := of_pid(process.pid)) and before.process != process:
+            _file_the_dead()  # its pid has been used again
+            before = None
         after = change(before)
         if before and before is not after:
             _file(before, Ending(Departure.SWITCHED, time.time()))
@@ -214,7 +242,6 @@ def end(record: SessionRecord, reason: Departure) -> None:
         reason = record.leaving.reason
     with _lock():
         _file(record, Ending(reason, time.time()))
-        files.prune(paths.jobs("sessions", "ended"), KEEP_ENDED)
 
 
 def forget(record: SessionRecord, *, resumed: bool = False) -> None:
@@ -226,19 +253,24 @@ def forget(record: SessionRecord, *, resumed: bool = False) -> None:
             files.remove(_ended_path(record.sid))
 
 
+def _dead(records: Iterable[SessionRecord]) -> list[SessionRecord]:
+    return [_as_lost(record) for record in records if not record.process.alive()]
+
+
 def _as_lost(record: SessionRecord) -> SessionRecord:
     reason = Departure.REBOOTED if record.seen_at < booted_at() else Departure.DIED
     return msgspec.structs.replace(record, ending=Ending(reason, record.seen_at))
 
 
 def _file_the_dead() -> None:
-    for record in live()[0]:
-        if not record.process.alive() and (ending := _as_lost(record).ending):
-            _file(record, ending)
+    for record in _dead(live()[0]):
+        assert record.ending
+        _file(record, record.ending)
 
 
 def _file(record: SessionRecord, ending: Ending) -> None:
     store.save(_ended_path(record.sid), msgspec.structs.replace(record, ending=ending))
+    files.link(_signpost(record.thread), f"../ended/{record.sid}.json")
     (UNEXPLAINED.add if ending.reason.unexplained else UNEXPLAINED.remove)(record.sid)
     _drop_live(record)
 
@@ -258,3 +290,8 @@ def _live_path(pid: int) -> str:
 
 def _ended_path(sid: str) -> str:
     return paths.jobs("sessions", "ended", f"{sid}.json")
+
+
+def _signpost(thread: str) -> str:
+    """A link to the thread's latest departure. It only saves a search, and may be missing."""
+    return paths.jobs("sessions", "threads", thread)

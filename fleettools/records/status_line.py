@@ -6,7 +6,8 @@ import json
 import time
 from contextlib import suppress
 
-from fleettools.core import files, paths
+from fleettools.core import files, paths, plain
+from fleettools.core.verdict import CouldNotLook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,13 +22,13 @@ def path(sid: str) -> str:
 
 def load(sid: str) -> dict[str, Any]:
     """Empty if there is none that can be read."""
-    with suppress(ValueError):
-        return dict(json.loads(files.read(path(sid)) or b"{}"))
+    with suppress(CouldNotLook):
+        return plain.load(path(sid)) or {}
     return {}
 
 
 def save(sid: str, payload: object) -> None:
-    record = {"format": 1, "at": time.time(), "payload": payload}
+    record = {"format": plain.FORMAT, "at": time.time(), "payload": payload}
     files.replace(path(sid), json.dumps(record).encode(), durable=False)
 
 

@@ -11,7 +11,7 @@ from enum import StrEnum
 
 import msgspec
 
-from fleettools.core import files, paths, store
+from fleettools.core import files, paths, plain, store
 from fleettools.core.verdict import CouldNotLook, Refused, WrongUsage
 from fleettools.records.session import SessionRecord
 
@@ -113,7 +113,7 @@ def save(task: Task) -> None:
 def register(slug: str, author: str, epoch: int, text: str) -> None:
     """Add a line to the task's register. Call with its lock held."""
     line = {
-        "format": store.FORMAT,
+        "format": plain.FORMAT,
         "at": time.time(),
         "author": author,
         "epoch": epoch,

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import signal
 from contextlib import suppress
 
 import click
 import msgspec
 
-from fleettools.core import clock, paths, process, table, words
+from fleettools.core import paths, process, table, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
 from fleettools.core.process import Process
@@ -83,13 +82,10 @@ def find() -> list[Orphan]:
 
 
 def _marked(running: Process) -> Orphan | None:
-    def variable(name: str) -> str:
-        return process.variable(running.pid, name) or ""
-
+    variable = process.variables(running.pid)
     if not (sid := variable("CLAUDE_CODE_SESSION_ID")):
         return None
-    home = variable("FLEET_HOME") or variable("CLAUDE_CONFIG_DIR") or f"{variable('HOME')}/.claude"
-    if os.path.realpath(home) == os.path.realpath(paths.home()):
+    if paths.is_home_of(variable):
         with suppress(CouldNotLook):
             return Orphan(running, sid, process.name(running.pid))
     return None
@@ -109,10 +105,4 @@ def _end(found: list[Orphan]) -> None:
     doomed = [orphan.process.identity for orphan in found]
     for orphan in found:
         log("session-cap", f"ORPHANS ending {orphan.program} {orphan.process.pid} of {orphan.sid}")
-    for sent in (signal.SIGTERM, signal.SIGKILL):
-        for each in doomed:
-            each.signal(sent)
-        if not all(any(each.alive() for each in doomed) for _ in clock.ticks(GRACE)):
-            return
-    left = ", ".join(str(each.pid) for each in doomed if each.alive())
-    raise CouldNotLook(f"these did not end: {left}")
+    process.end(doomed, patience=GRACE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fleettools.core import freeze, tmux, words
+from fleettools.core import freeze, process, tmux, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log, logged
 from fleettools.core.tmux import Pane
@@ -43,7 +43,7 @@ def dead_sessions(panes: list[Pane]) -> list[Pane]:
 
 def _panes() -> tuple[list[Pane], list[str]]:
     """On the usual server, and on each one that we have started a session on."""
-    known = [*records.live()[0], *records.ended()[0]]
+    known = [*records.live()[0], *records.ended(since=process.booted_at())[0]]
     found, problems = [], []
     for socket in {None, *(record.tmux_socket for record in known)}:
         try:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from fleettools.core import paths
+from fleettools.records import hooked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,11 +19,8 @@ def has_work(payload: dict[str, Any]) -> bool:
         return False
     if payload["hook_event_name"] != "Stop":
         return payload["hook_event_name"] in ("SessionStart", "SessionEnd")
-    try:
-        with open(paths.jobs("sessions", "live", f"{pid}.json"), "rb") as file:
-            return bool(json.load(file)["last_stop"] != _last_stop(payload))
-    except FileNotFoundError:
-        return True
+    record = hooked.record()
+    return not record or bool(record["last_stop"] != _last_stop(payload))
 
 
 def handle(payload: dict[str, Any]) -> None:

@@ -31,15 +31,14 @@ def session_pulse(target: str | None, snapshot: bool) -> Answer:
     if target is not None:
         if snapshot:
             raise WrongUsage("--snapshot is of every session, and takes no UUID")
-        reading = pulse.Reader(with_wakes=True).read(address.live(target))
-        return Answer.seen(line(reading), _unknown([reading]), **facts(reading))
+        reading = (reader := pulse.Reader(with_wakes=True)).read(address.live(target))
+        return Answer.seen(line(reading), _unknown([reading]) + reader.problems, **facts(reading))
     with logged("pulse", "PULSE") if snapshot else nullcontext():
-        fleet = roster.read()
-        readings = pulse.by_need(map(pulse.Reader(with_wakes=True).read, fleet.sessions))
-        if snapshot:
-            _write_down(fleet, readings)
+        fleet, reader = roster.read(), pulse.Reader(with_wakes=True)
+        readings = pulse.by_need(map(reader.read, fleet.sessions))
+        unrecorded = _write_down(fleet, readings) if snapshot else []
     text = "\n".join(map(line, readings)) or "OK no sessions are running"
-    problems = fleet.problems + _unknown(readings)
+    problems = fleet.problems + _unknown(readings) + reader.problems + unrecorded
     return Answer.seen(text, problems, sessions=list(map(facts, readings)))
 
 
@@ -48,18 +47,19 @@ class Snapshot(store.Record):
     sessions: list[dict[str, Any]]
 
 
-def _write_down(fleet: roster.Roster, readings: list[Reading]) -> None:
+def _write_down(fleet: roster.Roster, readings: list[Reading]) -> list[str]:
     from fleettools.act import track
     from fleettools.observe import changes, work
 
     written = Snapshot(time.time(), list(map(facts, readings)))
     store.save(paths.jobs("pulse", "snapshot.json"), written)
-    track.catch_up(fleet.sessions)
+    problems = track.catch_up(fleet.sessions)
     status_line.prune()
-    changes.sizes(work.tasks_of(fleet.sessions), most=len(readings))
+    changes.sizes(work.tasks_of(fleet.sessions), older_than=0, most=changes.IN_THE_JOB)
     states = Counter(reading.pulse.state for reading in readings)
     counts = "".join(f", {number} {state}" for state, number in states.items())
     log("pulse", f"PULSE {words.count(len(readings), 'session')}{counts}")
+    return problems
 
 
 def facts(reading: Reading) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class Outcome(msgspec.Struct):
         how = "; told to carry on" if self.continued else "; cut off mid-turn" * self.mid_turn
         what = "back, but needs you" if self.restored else "NOT RESTORED"
         why = f": {what}: {self.reason}" if self.reason else how
-        return f"  {words.one_line(f'{self.name} {self.sid}{why}')}"
+        return words.one_line(f"{self.name} {self.sid}{why}")
 
 
 @command(example="fleet restore --continue")
@@ -63,11 +63,9 @@ def restore(carry_on: bool, forget: bool, dry_run: bool) -> Answer:
     verdict = min((failure.verdict for failure in failures), default=Verdict.OK)
     if verdict is Verdict.TURNED_AWAY and back:
         verdict = Verdict.REFUSED  # 75 promises that nothing was started
-    answer = Answer.seen("", problems, sessions=outcomes)
-    answer.verdict = verdict or answer.verdict
     summary = f"{'would restore' if dry_run else 'restored'} {back} of {len(gone)} conversations"
-    answer.text = "\n".join([f"{answer.verdict.heading} {summary}", *map(Outcome.line, outcomes)])
-    return answer
+    lines = map(Outcome.line, outcomes)
+    return Answer.headed(summary, lines, problems, verdict=verdict, sessions=outcomes)
 
 
 def _restore_all(

@@ -62,13 +62,16 @@ def status(ended: bool) -> Answer:
 
 
 def overview() -> Answer:
-    rows, top, problems = look()
+    rows, top, problems = look(once=True)
     text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
     return Answer.seen(text, problems, sessions=rows, **msgspec.structs.asdict(top))
 
 
-def look() -> tuple[list[Row], banner.Banner, list[str]]:
-    """Every session, what concerns the whole fleet, and what could not be seen."""
+def look(*, once: bool = False) -> tuple[list[Row], banner.Banner, list[str]]:
+    """Every session, what concerns the whole fleet, and what could not be seen.
+
+    A look that is taken only `once` can afford to ask git, if there are few worktrees.
+    """
     fleet = roster.read()
     reader, finder = pulse.Reader(with_wakes=True), panes.Finder()
     families = process.families(session.process for session in fleet.sessions)
@@ -90,11 +93,13 @@ def look() -> tuple[list[Row], banner.Banner, list[str]]:
                 row.windows = meter_of(row.account).windows if row.account else {}
             except CouldNotLook as error:
                 problems.append(f"for accounts: {error}")
-    sizes = changes.sizes(work.tasks_of(fleet.sessions))
+    trees = [task for task in work.tasks_of(fleet.sessions) if task.own_worktree]
+    afresh = once and len(trees) <= changes.AT_ONCE
+    sizes = changes.sizes(trees, older_than=0 if afresh else changes.GOOD_FOR)
     for row in rows:
         row.changes = sizes.get(row.task or "")
     top, unread = banner.read(fleet)
-    return rows, top, problems + unread
+    return rows, top, problems + reader.problems + unread
 
 
 def _row(reading: Reading, memory: int) -> Row:
@@ -155,7 +160,7 @@ def _text(rows: list[Row]) -> str:
 def departures() -> Answer:
     fleet, finder, now = roster.read(), transcript.Finder(), time.time()
     back = fleet.conversations
-    departed, problems = records.ended()
+    departed, problems = records.ended(since=now - RECENT)
     found: list[Mapping[str, object]] = []
     cells = []
     for record in departed:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -118,11 +117,18 @@ def _set_up(tree: Worktree) -> None:
         return
     progress(f"Setting up {tree.path}")
     # Into a file, because whatever it leaves running would hold a pipe open.
-    with tempfile.NamedTemporaryFile("r", errors="replace") as output:
-        shell = ("sh", "-c", 'exec sh -c "$1" >"$2" 2>&1', "fleet.setup", line, output.name)
+    with files.scratch() as private:
+        shell = (
+            "sh",
+            "-c",
+            'exec sh -c "$1" >"$2" 2>&1',
+            "fleet.setup",
+            line,
+            output := f"{private}/output",
+        )
         try:
             env = environment.for_a_child()
             programs.run(*shell, cwd=tree.path, env=env, timeout=SET_UP_TIMEOUT, whole_group=True)
         except programs.Failed as error:
-            said = output.read()[-500:].strip() or error
+            said = (files.read(output) or b"")[-500:].decode(errors="replace").strip() or error
             raise Refused(f"fleet.setup failed, so nothing was started: {said}") from error

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
-from fleettools.core import programs, settings, words
+from fleettools.core import process, programs, settings, words
 from fleettools.core.alerts import line
 from fleettools.core.incidents import Finding
 from fleettools.core.settings import Alerts
@@ -134,7 +134,10 @@ class Checks:
     def died(self) -> Iterator[Finding]:
         """As when Linux kills one for its memory. What went with tmux or the machine is `lost`."""
         live = self.fleet.conversations
-        for record in records.ended()[0]:
+        departed, problems = records.ended(since=min(self.now - 24 * HOUR, process.booted_at()))
+        if problems:
+            self.blind["died"] = problems[0]
+        for record in departed:
             halfway = record.ending and record.ending.reason in (
                 Departure.MOVED,
                 Departure.RESTARTED,

@@ -20,7 +20,7 @@ def ending(task: Task, reading: Reading | None) -> str | None:
     if reading:
         return "says that it is DONE" if reading.pulse.state is State.DONE else None
     # One that died or was cut off is told of by another check, and may yet come back and finish.
-    last = next((r for r in records.ended()[0] if r.thread == task.thread), None)
+    last = records.departure(task.thread)
     cut_off = (
         last and last.ending and (last.ending.reason is Departure.DIED or last in records.lost()[0])
     )

@@ -31,12 +31,10 @@ def fleet_stability(dry_run: bool) -> Answer:
             problems += _tell(found, ended, blind)
     shown = [line.shown() for line in (*lines, *ended.values())]
     summary = f"{words.count(len(shown), 'finding')}{', and some not looked for' * bool(blind)}"
-    answer = Answer.seen("", problems, findings=shown)
-    headline = f"{answer.verdict.heading} {summary}"
-    answer.text = "\n".join([headline, *(f"  {line}" for line in shown)])
+    answer = Answer.headed(summary, shown, problems, findings=shown)
     if not dry_run:
         told = [*(line.text for line in (*lines, *ended.values())), *problems]
-        log(TOOL, " | ".join([f"STABILITY {headline}", *told[:10]]))
+        log(TOOL, " | ".join([f"STABILITY {answer.text.splitlines()[0]}", *told[:10]]))
     return answer
 
 

@@ -48,7 +48,9 @@ def _danger(now: float) -> list[str]:
 def _systems(now: float) -> list[str]:
     rows, problems = catalog.evaluate()
     return [
-        f"{row.id} is {row.state}" for row in rows if row.state not in (State.OK, State.OFF)
+        f"{row.id} is {row.state}" + f": {row.reason}" * (row.state is State.UNKNOWN)
+        for row in rows
+        if row.state not in (State.OK, State.OFF)
     ] + problems
 
 
@@ -133,7 +135,8 @@ def tick(dry_run: bool) -> Answer:
     text = f"OK {words.count(sum(map(len, made.regressed.values())), 'regression')} in this tick"
     if not dry_run:
         log(TOOL, f"TICK {text}")
-    return Answer(text, at=made.at, regressed=made.regressed)
+    lines = (f"  {name}: {words.some(found)}" for name, found in made.regressed.items() if found)
+    return Answer("\n".join([text, *lines]), at=made.at, regressed=made.regressed)
 
 
 @command(example="fleet-bake report")
@@ -143,12 +146,14 @@ def report() -> Answer:
     seen = {name: Counter[str]() for name in (*EACH_HOUR, "the record")}
     for line in filter(bytes.strip, (files.read(_path()) or b"").splitlines()):
         try:
-            if now - (each := store.parse(line, Tick, "a tick")).at <= 7 * DAY:
+            if now - (each := store.decode(line, Tick, _path())).at <= 7 * DAY:
                 week.append(each)
-        except CouldNotLook:
-            seen["the record"]["a tick cannot be read"] = 1
+        except CouldNotLook as error:
+            seen["the record"][str(error)] = 1
     if not week:
-        raise CouldNotLook("there is no tick from the last week; run fleet up, or fleet-bake tick")
+        raise CouldNotLook(
+            f"{_path()} has no tick from the last week; run fleet up, or fleet-bake tick"
+        )
     if now - week[-1].at > 4 * HOUR:
         seen["the record"][f"no tick for {words.duration(now - week[-1].at)}"] = 1
     for each in week:

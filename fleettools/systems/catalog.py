@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import tomllib
+from collections import Counter
 
 import msgspec
 
@@ -13,6 +14,8 @@ from fleettools.core.verdict import CouldNotLook
 from fleettools.records import schedule
 from fleettools.systems import signals
 from fleettools.systems.signals import Result, Scene, State
+
+MOST_SYSTEMS = 2000
 
 
 class System(msgspec.Struct):
@@ -62,11 +65,14 @@ def evaluate(only: str | None = None) -> tuple[list[Row], list[str]]:
 
 def read(path: str) -> list[System]:
     try:
-        systems = msgspec.convert(tomllib.loads(files.read_text(path) or ""), _Catalog).system
+        systems = msgspec.convert(
+            tomllib.loads(files.read_text(path, files.MOST_BY_HAND) or ""), _Catalog
+        ).system
     except ValueError as error:
         raise CouldNotLook(f"cannot understand {path}: {error}") from error
-    ids = [system.id for system in systems]
-    if twice := [each for each in ids if ids.count(each) > 1]:
+    if len(systems) > MOST_SYSTEMS:
+        raise CouldNotLook(f"{path} has {len(systems):,} systems; the limit is {MOST_SYSTEMS:,}")
+    if twice := [id_ for id_, n in Counter(system.id for system in systems).items() if n > 1]:
         raise CouldNotLook(f"{path} has the system {twice[0]} twice")
     return systems
 

@@ -13,7 +13,7 @@ from fleettools.act import leave
 from fleettools.core import git, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
-from fleettools.observe import address, caller, changes, owner, roster, work, worktrees
+from fleettools.observe import address, caller, changes, owner, roster, worktrees
 from fleettools.observe.roster import Session
 from fleettools.records import task as tasks
 from fleettools.records.task import Task, TaskState, Worktree
@@ -88,9 +88,10 @@ def _remove(task: Task, tree: Worktree) -> Worktree:
 
 
 def _check_it_has_no_other_work(task: Task, session: Session) -> None:
-    for other in work.tasks_of([session]):
-        if other.slug != task.slug and other.state is TaskState.ACTIVE:
-            raise Refused(f"its session also has the active task {other.slug}; see fleet task done")
+    other = tasks.load(session.lineage.task or "") if session.lineage else None
+    its_own = other and other.slug != task.slug and other.thread == task.thread
+    if other and its_own and other.state is TaskState.ACTIVE:
+        raise Refused(f"its session also has the active task {other.slug}; see fleet task done")
 
 
 def _check_removable(tree: Worktree, own: Session | None) -> None:
