@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -25,16 +26,16 @@ NOT_A_NEW_SESSION = """-p --print -c --continue -r --resume --session-id --fork-
 
 def parse(arguments: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Each flag that shapes the session, with its values. The prompt and the rest are left out."""
-    rest = list(arguments)
-    while rest and (word := rest.pop(0)) != "--":
+    rest = deque(arguments)
+    while rest and (word := rest.popleft()) != "--":
         flag, joined, value = word.partition("=")
         values = [value] if joined else []
         if flag in _ONE_VALUE + _MANY_VALUES and not joined:
             if not rest:
                 return
-            values.append(rest.pop(0))
-            while flag in _MANY_VALUES and rest and not rest[0].startswith("-"):
-                values.append(rest.pop(0))
+            values.append(rest.popleft())
+            while flag in _MANY_VALUES and rest and (rest[0] == "-" or rest[0][:1] != "-"):
+                values.append(rest.popleft())
         if (values and flag in _ONE_VALUE + _MANY_VALUES) or word in _SWITCHES:
             yield flag, values
 
@@ -51,9 +52,12 @@ def has(arguments: Sequence[str], wanted: str) -> bool:
 
 def in_mode(arguments: Sequence[str], mode: str | None) -> list[str]:
     """The arguments for a session that was last in `mode`, so that it comes back no bolder."""
-    if mode in (None, "bypassPermissions", value(arguments, "--permission-mode")):
-        return list(arguments)
     skip = "--dangerously-skip-permissions"
+    starts_in = (
+        "bypassPermissions" if has(arguments, skip) else value(arguments, "--permission-mode")
+    )
+    if mode in (None, "bypassPermissions", starts_in):
+        return list(arguments)
     kept = (("--allow" + skip[1:] if flag == skip else flag, v) for flag, v in parse(arguments))
     words = [
         word for flag, values in kept if flag != "--permission-mode" for word in (flag, *values)
