@@ -46,10 +46,10 @@ class Seat(msgspec.Struct):
         return self.meter.windows[window].used if window in self.meter.windows else 0
 
     def model_window(self, model: str | None) -> Window | None:
+        """The fullest of the windows that count this model alone."""
         own = ((name, w) for name, w in self.meter.windows.items() if name not in GENERAL)
-        return next(
-            (w for name, w in own if name.rpartition("_")[2] in (model or "").lower()), None
-        )
+        its = (w for name, w in own if name.rpartition("_")[2] in (model or "").lower())
+        return max(its, key=lambda window: window.used, default=None)
 
     def numbers(self) -> str:
         windows = [f"{name} {window.used:.0%}" for name, window in self.meter.windows.items()]
@@ -65,7 +65,8 @@ def standing(seat: Seat, rules: Ccswitch, now: float) -> Standing:
     walls = (w for name, w in seat.meter.windows.items() if name in GENERAL and w.used >= 1)
     if any(now < (wall.resets_at or 0) or now - wall.at <= TOO_OLD for wall in walls):
         return Standing.CAPPED
-    if not five_hour or now - five_hour.at > TOO_OLD or fullest >= 1:
+    # A reading from before the clock was set back would otherwise pass for fresh.
+    if not five_hour or abs(now - five_hour.at) > TOO_OLD or fullest >= 1:
         return Standing.UNMEASURED
     return Standing.PAST_THE_LINE if fullest >= rules.switch_at else Standing.ROOM
 
