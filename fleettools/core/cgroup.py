@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fleettools.core import files
+from fleettools.core.verdict import CouldNotLook
 
 _LIMITS = {1: ("memory.limit_in_bytes",), 2: ("memory.max", "memory.high")}
 _USAGE = {1: "memory.usage_in_bytes", 2: "memory.current"}
@@ -21,9 +23,10 @@ class Group:
 
     def available(self) -> int:
         """Usage includes cached files, which the kernel drops before it kills anything."""
-        stat = dict(line.split() for line in self.read("memory.stat").splitlines())
-        reclaimable = sum(int(stat.get(name, 0)) for name in _RECLAIMABLE[self.version])
-        return max(0, self.limit - int(self.read(_USAGE[self.version])) + reclaimable)
+        with _understanding(self.folder):
+            stat = dict(line.split() for line in self.read("memory.stat").splitlines())
+            reclaimable = sum(int(stat.get(name, 0)) for name in _RECLAIMABLE[self.version])
+            return max(0, self.limit - int(self.read(_USAGE[self.version])) + reclaimable)
 
     def read(self, name: str) -> str:
         return files.read_text(f"{self.folder}/{name}") or ""
@@ -31,8 +34,10 @@ class Group:
 
 def limited(below: int, root: str = "") -> Iterator[Group]:
     """Our group and its ancestors, where their limit is under `below` bytes."""
-    for line in (files.read_text(f"{root}/proc/self/cgroup") or "").splitlines():
-        _, controllers, path = line.split(":", 2)
+    # A group's name is any bytes but a newline.
+    for line in filter(None, (files.read(f"{root}/proc/self/cgroup") or b"").split(b"\n")):
+        with _understanding("/proc/self/cgroup"):
+            _, controllers, path = os.fsdecode(line).split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
         version, mount = (1, "/sys/fs/cgroup/memory") if controllers else (2, "/sys/fs/cgroup")
@@ -41,6 +46,15 @@ def limited(below: int, root: str = "") -> Iterator[Group]:
         for depth in range(len(parts), 0, -1):
             folder = root + mount + "/".join(parts[:depth])
             written = (files.read(os.path.join(folder, name)) for name in _LIMITS[version])
-            limit = min((int(w) for w in written if w and w.strip().isdigit()), default=below)
+            with _understanding(folder):
+                limit = min((int(w) for w in written if w and w.strip() != b"max"), default=below)
             if limit < below:
                 yield Group(folder, version, limit)
+
+
+@contextmanager
+def _understanding(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise CouldNotLook(f"cannot understand a control group in {source}: {error}") from error

@@ -5,6 +5,7 @@ import re
 import time
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_LONGEST = 100_000 * _SECONDS["d"]
 _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"}
 
 
@@ -14,7 +15,10 @@ def parse_duration(text: str) -> float:
     written = text.strip().lower()
     if not re.fullmatch(f"(?:{part})+", written):
         raise ValueError(f"{text!r} is not a duration such as 90s, 20m or 48h")
-    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, written))
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, written))
+    if seconds > _LONGEST:
+        raise ValueError(f"{text!r} is too long: a duration is {duration(_LONGEST)} at most")
+    return seconds
 
 
 def duration(seconds: float) -> str:
@@ -25,7 +29,10 @@ def duration(seconds: float) -> str:
 
 def moment(epoch: float) -> str:
     near = abs(epoch - time.time()) < 6 * 86400
-    return time.strftime("%a %H:%M" if near else "%Y-%m-%d %H:%M", time.localtime(epoch))
+    try:
+        return time.strftime("%a %H:%M" if near else "%Y-%m-%d %H:%M", time.localtime(epoch))
+    except (OverflowError, OSError, ValueError):
+        return "an impossible time"
 
 
 def size(byte_count: float) -> str:

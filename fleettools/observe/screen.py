@@ -88,8 +88,8 @@ def _typed(box: list[Text]) -> str:
     # A suggestion is dim, but for its first character, which the cursor may cover.
     first = box[0][len(PROMPT) + 1 :]
     for line in (first, *box[1:]):
-        dim = [span for span in line.spans if isinstance(span.style, Style) and span.style.dim]
-        for at, character in enumerate(line.plain):
-            if character.strip() and not any(span.start <= at < span.end for span in dim):
-                return typed
+        spans = (span for span in line.spans if isinstance(span.style, Style) and span.style.dim)
+        dim = {at for span in spans for at in range(span.start, span.end)}
+        if any(character.strip() and at not in dim for at, character in enumerate(line.plain)):
+            return typed
     return "" if first.plain.strip() and box[0].plain.startswith(PROMPT) else typed
