@@ -43,8 +43,9 @@ _IN_QUOTES = re.compile(
     rf"""(?xs) {_EXPANSIONS} | \$ | \\ (?P<escaped> [$`"\\] ) | (?P<text> \\ | [^"$`\\]+ )"""
 )
 _IN_WORD = re.compile(
-    rf"""(?xs) {_EXPANSIONS} | \$' (?:\\.|[^'\\])* '? | \$ | \\ (?P<escaped> . ) | (?P<pipe> [<>]\( )
-    | ' (?P<text> [^']* ) ' | (?P<quote> " ) | (?P<bare> [^ \t\n;&|()<>'"$`\\]+ )"""
+    rf"""(?xs) {_EXPANSIONS} | \$' (?:\\.|[^'\\])* '? | \$ | \\ (?P<escaped> . )
+    | (?P<pipe> [<>]\( ) | ' (?P<text> [^']* ) ' | (?P<quote> " )
+    | (?P<bare> [^ \t\n;&|()<>'"$`\\]+ )"""
 )
 _QUOTE = re.compile('"')
 _SPLIT_OR_MATCHED = re.compile(r"^~|[ \t\n*?\[{]")
@@ -165,10 +166,11 @@ class _Reader:
         if operator in ("<<", "<<-"):
             end = self._line[began : self._at].translate(_QUOTING)
             self._documents.append((end, operator == "<<-"))
-        elif operator.startswith(">"):
-            # After >& comes a descriptor, or a name that bash expands a second time.
-            if operator != ">&" or re.fullmatch(r"(?![0-9]*-?$)[\w./-]+", target or ""):
-                self._note(scope, target, operator == ">>")
+        elif operator in (">", ">|", ">>"):
+            self._note(scope, target, operator == ">>")
+        # After >& comes a descriptor, or a name that bash expands a second time.
+        elif operator == ">&" and re.fullmatch(r"(?![0-9]*-?$)[\w./-]+", target or ""):
+            self._note(scope, target, False)
 
     def _operator(self) -> str:
         operator = self._expect(_OPERATOR)[0]
