@@ -119,13 +119,17 @@ names = st.lists(pieces, max_size=4).map("".join)
 
 @share(0.3)
 @given(names, names)
+@example("a$b", "a")
 @example("a", "a\nb")
+@example("#[a]", "##[a]")
 @example("a\u241eb\x7f", "a")
 def test_a_pane_of_any_name_is_started_and_found_again(server, session, window):
     made = tmux.new_pane(["cat"], "/", {}, session=session, window=window, socket=server)
     try:
         [found] = [pane for pane in tmux.panes(server) if pane.id == made.id]
         assert (found.pid, found.ours) == (made.pid, True)
+        if window.isprintable() and not {*"$\\"} & {*window}:  # which some versions escape
+            assert found.window == window or not window
     finally:
         tmux.kill(made)
 
