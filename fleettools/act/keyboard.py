@@ -45,7 +45,7 @@ def as_text(text: str, cwd: str) -> tuple[str, list[str]]:
 
     def disarm(mention: re.Match[str]) -> str:
         named = os.path.expanduser((mention[1] or mention[2]).partition("#")[0])
-        spellings = (named, re.sub(r"\W+$", "", named))
+        spellings = (named, re.sub(r"(?<!\W)\W+$", "", named))
         if not any(name and os.path.exists(os.path.join(cwd, name)) for name in spellings):
             return mention[0]
         notes.append(f"{mention[0]} was typed as \\{mention[0]}, so that no file is attached.")

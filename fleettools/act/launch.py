@@ -97,10 +97,8 @@ def launch(
     with (
         nullcontext(no_notes) if reserved else admit.slot(plan.sid, over_cap=plan.over_cap) as notes
     ):
-        launched = _start(plan, [*plan.notes, *notes])
+        launched = _start(plan, [*plan.notes, *notes], on_start)
     log("launch", f"{'resumed' if plan.resume else 'started'} {plan.sid} ({plan.name})")
-    if on_start:
-        on_start(launched)
     try:
         _await_ready(launched, history)
     except Failure as failure:
@@ -125,7 +123,7 @@ def _command(plan: Plan) -> list[str]:
     return [programs.ours("ccswitch"), "exec", *account, "--", *claude]
 
 
-def _start(plan: Plan, notes: list[str]) -> Launched:
+def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], None] | None) -> Launched:
     env = environment.for_a_child(plan.inherited or os.environ)
     # A session hides its token from its shell. As with plain tmux, the server's then applies.
     hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else set()
@@ -137,10 +135,8 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
         "env": env | plan.variables,
         "from_server": [*hidden],
     }
-    kept = track.lasting_flags(plan.arguments)
-    with files.scratch() as private:
+    with files.scratch() as private, files.locked(f"{private}/{boot.LOCK}"):
         path = os.path.join(private, "orders.json")
-        files.replace(path, json.dumps(orders).encode())
         runner = [sys.executable, "-I", "-S", boot.__file__, path]
         pane = (
             tmux.respawn(plan.pane, runner)
@@ -155,13 +151,20 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
                 join=plan.place is not None,
             )
         )
+        launched = _record(plan, pane, notes)
+        if on_start:
+            on_start(launched)
+        files.replace(path, json.dumps(orders).encode())
         for _ in clock.ticks(READY_TIMEOUT, every=0.005):
-            if not (running := process.find(pane.pid)):
-                raise _died(pane)
-            if not os.path.exists(path):
+            if not (os.path.exists(path) and launched.record.process.alive()):
                 break
-    assert running
-    identity = running.identity
+    return launched
+
+
+def _record(plan: Plan, pane: Pane, notes: list[str]) -> Launched:
+    if not (running := process.find(pane.pid)):
+        raise _died(pane)
+    identity, kept = running.identity, track.lasting_flags(plan.arguments)
 
     def describe(early: SessionRecord | None) -> SessionRecord:
         record = early or records.begin(identity, plan.sid, plan.cwd, kept)
@@ -170,11 +173,7 @@ def _start(plan: Plan, notes: list[str]) -> Launched:
         record.place = track.place_of(pane)
         return record
 
-    try:
-        return Launched(plan, records.update(identity, describe), pane, notes)
-    except CouldNotLook as error:
-        runs = f"{plan.name} runs as {plan.sid} in pane {pane.id}, but has no record"
-        raise CouldNotLook(f"{runs}: {error}", sid=plan.sid, pane=pane.id) from error
+    return Launched(plan, records.update(identity, describe), pane, notes)
 
 
 def _await_ready(launched: Launched, history: int) -> None:

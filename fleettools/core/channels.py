@@ -34,7 +34,11 @@ def service(url: str) -> Apprise:
 
 def send(url: str, title: str, body: str) -> None:
     text = scrub.defuse(body)
-    if not service(url).notify(text, scrub.defuse(title), body_format="text", timeout=TIMEOUT):
+    # By default Apprise sends a long body as it is, and a service that refuses it always will.
+    for each in (found := service(url)):
+        if each.overflow_mode == "upstream":
+            each.overflow_mode = type(each.overflow_mode).SPLIT
+    if not found.notify(text, scrub.defuse(title), body_format="text", timeout=TIMEOUT):
         raise CouldNotLook(f"{masked(url)} did not take the alert")
 
 

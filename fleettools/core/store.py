@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -28,9 +29,16 @@ class Garbled(CouldNotLook):
     """It could be read, and is not what it should be."""
 
 
+def whole_characters(raw: bytes) -> bytes:
+    """JavaScript writes half of a surrogate pair where it cuts a text, and msgspec refuses that."""
+    half = rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
+    return re.sub(half, lambda found: found[1] or rb"\ufffd", raw) if b"\\ud" in raw else raw
+
+
 def parse(content: bytes | str, shape: type[T], source: str) -> T:
     try:
-        return msgspec.json.decode(content, type=shape)
+        raw = content.encode() if isinstance(content, str) else content
+        return msgspec.json.decode(whole_characters(raw), type=shape)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Garbled(f"cannot understand {source}: {error}") from error
 

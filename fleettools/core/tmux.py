@@ -36,7 +36,7 @@ _FIELDS = {
     "output_at": "#{window_activity}",
     "index": "#{window_index}",
     "session": "#{session_name}",
-    "window": "#{window_name}",
+    "window": "#{s/\n/ /:window_name}",
 }
 _FORMAT = _SEPARATOR.join(_FIELDS.values())
 
@@ -110,7 +110,7 @@ def new_pane(
         if socket:  # a reboot removes the folder too
             files.make_folder(os.path.dirname(socket))
     # tmux would change these characters itself, or read them as part of a target.
-    base = re.sub(r"^[$=]|[.:\\\x00-\x1f]", "_", session) or "claude"
+    base = re.sub(r"^=|#(?=\[)|[$.:\\\x00-\x1f\x7f-\x9f\u241e]", "_", session) or "claude"
     if join and base in taken:
         target = f"{taken[base]}:{{end}}"
         create, mark = ["new-window", "-a", "-t", target], []
@@ -142,7 +142,9 @@ def respawn(pane: Pane, command: Sequence[str]) -> Pane:
 
 def _literal(name: str) -> str:
     """tmux expands formats in a name, and takes a last `;` for the end of the command."""
-    return re.sub(";$", r"\\;", name.replace("#", "##"))
+    # It leaves any number of `#` before a `[` as they are.
+    doubled = re.sub(r"#+\[?", lambda run: run[0] if "[" in run[0] else run[0] * 2, name)
+    return re.sub(";$", r"\\;", doubled)
 
 
 def paste(pane: Pane, text: str) -> None:
@@ -189,7 +191,7 @@ def socket_in(variable: str | None) -> str | None:
 
 def server_in(variable: str | None) -> int | None:
     pid = (variable or "").rsplit(",", 2)[1:2]
-    return int(pid[0]) if pid and pid[0].isdigit() else None
+    return int(pid[0]) if pid and pid[0].isdecimal() else None
 
 
 def _parse(listing: str) -> list[Pane]:

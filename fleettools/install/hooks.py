@@ -23,13 +23,16 @@ BACKUP = "settings.json.before-fleet-"
 BACKUPS_KEPT = 5
 # Whatever happens to the program, deletion included, the session goes on undisturbed.
 _GUARD = " 2>/dev/null || true"
+# Before 2.1.213 Claude Code does not say who it is, but it is the shell's parent.
+_PID = "CLAUDE_PID=${CLAUDE_PID:-$PPID} "
 
 
 def wire(manifest: Manifest, *, with_status_line: bool) -> list[Change]:
     content, current = _read()
     wanted = copy.deepcopy(current)
     registrations = json.loads(files.read(paths.shipped("canon", "hooks.json")) or b"")
-    ours = {"type": "command", "command": shlex.quote(programs.ours("fleet-hook")) + _GUARD}
+    program = shlex.quote(programs.ours("fleet-hook"))
+    ours = {"type": "command", "command": _PID + program + _GUARD}
     events = wanted.setdefault("hooks", {})
     for event in [*registrations, *(event for event in events if event not in registrations)]:
         registration = dict(registrations.get(event, {}))

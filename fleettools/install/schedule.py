@@ -17,6 +17,8 @@ from fleettools.schedules import built_in, jobs, launchd, systemd
 from fleettools.schedules.jobs import Job
 
 _PASSED_ON = ("HOME", "CLAUDE_CONFIG_DIR", "TMUX_TMPDIR", "FLEET_PLATFORM")
+_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
+_AUTHORITIES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
 class Manager(Protocol):
@@ -63,9 +65,15 @@ def _environment(before: Loaded | None) -> dict[str, str]:
     old = before.env["PATH"] if before else ""
     if old and all(shutil.which(x, path=old) == shutil.which(x) for x in ("tmux", "claude")):
         path = old
-    given = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+    wanted = {*_PASSED_ON, *_PROXIES, *_AUTHORITIES} - {*_proxies_with_a_password()}
+    given = {name: os.environ[name] for name in sorted(wanted) if os.environ.get(name)}
     home = {} if paths.home() == paths.usual_home() else {"FLEET_HOME": paths.home()}
     return given | home | {"PATH": path}
+
+
+def _proxies_with_a_password() -> list[str]:
+    """What jobs are given is written to files, where no secret belongs."""
+    return [name for name in _PROXIES if "@" in os.environ.get(name, "")]
 
 
 def load() -> list[Change]:
@@ -105,7 +113,13 @@ def unload() -> list[Change]:
 
 def notes() -> list[str]:
     loaded = schedule.loaded()
-    return systemd.notes() if loaded and loaded.manager == systemd.NAME else []
+    if not loaded or loaded.manager == built_in.NAME:
+        return []
+    unsent = [
+        f"{name} holds a password, so the jobs that send alerts get it only from {loaded.manager}."
+        for name in _proxies_with_a_password()
+    ]
+    return unsent + (systemd if loaded.manager == systemd.NAME else launchd).notes()
 
 
 def _unload(loaded: Loaded | None) -> None:

@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
+import re
+
+from fleettools.act import environment
 from fleettools.core import programs
-from fleettools.core.verdict import CouldNotLook
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.install import change, hooks, links, schedule, skills, stragglers, watching
 from fleettools.install.change import Change
 from fleettools.install.manifest import Manifest
 
+OLDEST = "2.1.150"
+
+
+def _insist_on_version() -> None:
+    """Much older ones keep no status in the roster, or reject settings that have our hooks."""
+    try:
+        found = environment.claude_version()
+    except CouldNotLook:
+        return  # `missing` reports it
+    ours, theirs = ([*map(int, re.findall(r"\d+", each))] for each in (OLDEST, found))
+    if theirs < ours:
+        raise Refused(f"Claude Code is {found}, and {OLDEST} or later is needed; run claude update")
+
 
 def repair(*, dry_run: bool, status_line: bool = False) -> list[str]:
+    _insist_on_version()
+
     def plan(added: Manifest) -> list[Change]:
         wired = hooks.wire(added, with_status_line=status_line)
         return [*wired, *links.link(added), *schedule.load(), *watching.start()]

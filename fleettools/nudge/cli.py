@@ -122,6 +122,7 @@ def moment(written: str, now: datetime) -> float:
     for shape in ("%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"):
         with suppress(ValueError):
             clock = datetime.strptime(written.replace(" ", ""), shape).time()
+            clock = clock.replace(fold=now.fold)  # in the hour that repeats as summer time ends
             days: list[date] = [now.date(), now.date() + timedelta(days=1)]
             return min(x for day in days if (x := datetime.combine(day, clock)) > now).timestamp()
     try:

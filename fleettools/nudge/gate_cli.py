@@ -14,7 +14,7 @@ from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook
 from fleettools.nudge import arming, gate
 from fleettools.nudge.gate import Marker
-from fleettools.observe import address, arguments, caller, inbound, work
+from fleettools.observe import address, arguments, caller, flags, inbound, work
 from fleettools.observe.roster import Session
 from fleettools.records.post import Wake, Work
 
@@ -33,7 +33,7 @@ TEXT = "Deal with the next file in the queue, and remove it."
 def arm(queue: str, sid: str | None, dry_run: bool) -> Answer:
     """Refuse a session's stops while the queue holds files, and arm a wake as well."""
     arming.check(session := address.live_or_own(sid))
-    inbound.insist_on_hook("Stop", "the gate")
+    inbound.insist_on_hook("Stop", "the gate", session.cwd, flags.of(session))
     queued = work.queued(queue)
     if dry_run:
         return Answer(words.one_line(f"OK would gate {session.name}"), **session.facts())

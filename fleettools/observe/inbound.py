@@ -99,6 +99,23 @@ def has_hook(event: str) -> bool:
     return "fleet-hook" in str(hooks.get(event))
 
 
-def insist_on_hook(event: str, what: str) -> None:
+def insist_on_hook(event: str, what: str, cwd: str = "", arguments: Sequence[str] = ()) -> None:
+    """With a session's directory and arguments, also that this session runs the hook."""
     if not has_hook(event):
         raise Refused(f"{what} is a hook, and that is not wired; run fleet up")
+    if cause := _skips_hooks(cwd, arguments):
+        raise Refused(f"{what} is a hook, and {cause} turns that off")
+
+
+def _skips_hooks(cwd: str, arguments: Sequence[str]) -> str | None:
+    for flag in ("--bare", "--safe-mode", "--restricted"):
+        if flags.has(arguments, flag):
+            return flag
+    if (wanted := flags.value(arguments, "--setting-sources")) is not None and "user" not in wanted:
+        return "--setting-sources without user"
+    names = ("settings.local.json", "settings.json") if cwd else ()
+    folder = [_file(os.path.join(cwd, ".claude", name)) for name in names]
+    for source in (from_flag(cwd, arguments), *folder, _file(paths.home("settings.json"))):
+        if (off := source.values.get("disableAllHooks")) is not None:
+            return f"disableAllHooks in {source.name}" if off else None
+    return None

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from fleettools.core import store
 from fleettools.core.verdict import CouldNotLook
 
 WAKE = "[wake "
@@ -119,7 +120,10 @@ class Assistant(Line):
 
     @property
     def at_limit(self) -> bool:
-        return self.api_error == "usage_limit_reached"
+        if self.api_error:
+            return self.api_error == "usage_limit_reached"
+        # Older versions say it only in words. A plain 429 has this `error` too.
+        return self.error == "rate_limit" and self.message.text.startswith("You've hit your")
 
     @property
     def needs_login(self) -> bool:
@@ -170,7 +174,11 @@ def carries(line: Line, marker: str) -> bool:
 
 def parse(raw: bytes, path: str) -> Line | None:
     """None for a type that says nothing of the conversation. DecodeError for no record at all."""
-    decoder = _DECODERS.get(_kind.decode(raw).type)
+    raw = store.whole_characters(raw)
+    try:
+        decoder = _DECODERS.get(_kind.decode(raw).type)
+    except UnicodeError as error:
+        raise msgspec.DecodeError(str(error)) from error
     try:
         return decoder.decode(raw) if decoder else None
     except (msgspec.ValidationError, UnicodeError) as error:

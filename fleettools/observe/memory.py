@@ -28,13 +28,14 @@ def _system(program: str, its_folder: str, *arguments: str) -> str:
 
 
 def of_mac(vm_stat: str, sysctl: str) -> Memory:
-    page = int(_figure(r"page size of (\d+)", vm_stat, "vm_stat"))
-    swap = _figure(r"used = ([\d.,]+)M", sysctl, "sysctl").replace(",", ".")
+    page = int(_figure(r"page size of (\d{1,20})\b", vm_stat, "vm_stat"))
+    swap = _figure(r"used = (\d{1,20}(?:[.,]\d+)?)M", sysctl, "sysctl").replace(",", ".")
     return Memory(
-        total=int(_figure(r"hw\.memsize: (\d+)", sysctl, "sysctl")),
-        free=page * int(_figure(r"Pages free: +(\d+)", vm_stat, "vm_stat")),
+        total=int(_figure(r"hw\.memsize: (\d{1,20})\b", sysctl, "sysctl")),
+        free=page * int(_figure(r"Pages free: +(\d{1,20})\b", vm_stat, "vm_stat")),
         swap=int(float(swap) * 2**20),
-        compressor=page * int(_figure(r"occupied by compressor: +(\d+)", vm_stat, "vm_stat")),
+        compressor=page
+        * int(_figure(r"occupied by compressor: +(\d{1,20})\b", vm_stat, "vm_stat")),
     )
 
 
@@ -42,21 +43,19 @@ def of_linux(root: str = "") -> Memory:
     """The machine's, as far as the control groups that we are in let us have it."""
     meminfo = files.read_text(f"{root}/proc/meminfo") or ""
     total, free, swap, swap_free = (
-        1024 * int(_figure(rf"{name}: +(\d+)", meminfo, "/proc/meminfo"))
+        1024 * int(_figure(rf"{name}: +(\d{{1,20}})\b", meminfo, "/proc/meminfo"))
         for name in ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree")
     )
     views = [(total, free + _zfs_cache(root), f"{root}/proc/pressure/memory")]
-    try:
-        for group in cgroup.limited(total, root):
-            stalls = f"{group.folder}/memory.pressure" if group.version == 2 else views[0][2]
-            views.append((group.limit, group.available(), stalls))
-    except ValueError as error:
-        raise CouldNotLook(f"cannot understand a control group's memory: {error}") from error
+    for group in cgroup.limited(total, root):
+        stalls = f"{group.folder}/memory.pressure" if group.version == 2 else views[0][2]
+        views.append((group.limit, group.available(), stalls))
     total, _, stalls = min(views)
     free = min(available for _, available, _ in views)
     stalled: dict[str, str] = {}
     with suppress(CouldNotLook):  # a kernel that has these turned off refuses the read
-        stalled = dict(re.findall(r"(some|full) .*avg60=([\d.]+)", files.read_text(stalls) or ""))
+        text = files.read_text(stalls) or ""
+        stalled = dict(re.findall(r"(?m)^(some|full) .*avg60=(\d+\.\d+)", text))
     some, full = (float(stalled[kind]) if kind in stalled else None for kind in ("some", "full"))
     return Memory(total, free, swap - swap_free, stall_some=some, stall_full=full)
 

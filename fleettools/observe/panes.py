@@ -48,6 +48,10 @@ class Finder:
 
 class _Server:
     def __init__(self, panes: list[Pane]) -> None:
+        # Grouped sessions and linked windows list a pane once each. The one in use comes last.
+        panes = sorted(
+            panes, key=lambda p: (p.clients > 0, p.clients > 0 and p.current, p.input_at)
+        )
         self.by_pid = {pane.pid: pane for pane in panes if not pane.dead}
         self.by_terminal: dict[int, Pane] = {}
         for pane in self.by_pid.values():

@@ -27,6 +27,7 @@ class Entry(msgspec.Struct, rename="camel"):
     cwd: str
     started_at: float
     proc_start: str | None = None
+    pid_domain: str | None = None
     version: str | None = None
     kind: str = "interactive"
     entrypoint: str = "cli"
@@ -118,7 +119,21 @@ class Roster(msgspec.Struct):
         return [s.problem for s in self.sessions if s.problem] + self.record_problems
 
 
+def _insist_on_sight() -> None:
+    """Claude Code's Bash sandbox hides every other process, so all sessions would seem dead."""
+    if sys.platform == "linux" and (pid := os.environ.get("CLAUDE_PID", "")).isdecimal():
+        domain = None
+        with suppress(CouldNotLook):  # `read` reports it
+            domain = (own := _entry(paths.home("sessions", f"{pid}.json"))) and own.pid_domain
+        if domain and "pid:[" in domain and not domain.endswith(os.readlink("/proc/self/ns/pid")):
+            raise CouldNotLook(
+                "Claude Code's sandbox hides all sessions from this command; add the command to"
+                " sandbox.excludedCommands in settings.json"
+            )
+
+
 def read() -> Roster:
+    _insist_on_sight()
     ours, problems = records.live()
     by_pid = {record.process.pid: record for record in ours}
     stems = (name.removesuffix(".json") for name in files.names(paths.home("sessions")))
@@ -135,6 +150,7 @@ def read() -> Roster:
 
 def of_process(pid: int) -> Session | None:
     if not (running := process.find(pid)):
+        _insist_on_sight()
         return None
     try:
         record = records.of_pid(pid)

@@ -46,7 +46,8 @@ class Meter(store.Record):
         return bool(self.problem) and (self.at or 0) < self.probed_at
 
     def _is_news(self, name: str, window: Window, source: str) -> bool:
-        if not (known := self.windows.get(name)):
+        # One dated in the future is from before the clock was set back.
+        if not (known := self.windows.get(name)) or known.at > time.time() + LAG:
             return True
         # Figures from sessions arrive late and out of order, and within a window use only grows.
         close = source != PROBE and abs(window.at - known.at) < LAG and window.at > self.probed_at

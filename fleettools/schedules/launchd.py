@@ -56,6 +56,13 @@ def is_loaded(loaded: Loaded) -> bool:
     return all(map(_is_loaded, loaded.files))
 
 
+def notes() -> list[str]:
+    private = tuple(os.path.expanduser(f"~/{x}/") for x in ("Desktop", "Documents", "Downloads"))
+    if not (program := programs.ours("fleet")).startswith(private):
+        return []
+    return [f"macOS may keep launchd's jobs from reading {program}; install it somewhere else."]
+
+
 def _unload(path: str) -> None:
     if _is_loaded(path):
         # It can report an error while the job is still on its way out.

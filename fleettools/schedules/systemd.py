@@ -50,8 +50,7 @@ def render(wanted: Sequence[Job], env: Mapping[str, str]) -> dict[str, bytes]:
     for job in wanted:
         values = {
             "command": " ".join(job.command),
-            # `$` is expanded in arguments, but not in the program's own path.
-            "start": " ".join(map(_quoted, job.wrapped)),
+            "start": _command_line(job.wrapped),
             "env": " ".join(_quoted(f"{name}={value}") for name, value in env.items()),
             "limit": job.limit + 15,
             "every": job.every,
@@ -73,8 +72,10 @@ def unload(loaded: Loaded) -> None:
 
 
 def is_loaded(loaded: Loaded) -> bool:
-    asked = ("systemctl", "--user", "is-active", *_units(loaded, ".timer"))
-    return set(programs.run(*asked, timeout=TIMEOUT, fine=range(5)).split()) == {"active"}
+    if not (timers := _units(loaded, ".timer")):
+        return False
+    asked = ("systemctl", "--user", "is-active", *timers)
+    return set(programs.run(*asked, timeout=TIMEOUT, fine=(0, 3, 4)).split()) == {"active"}
 
 
 def notes() -> list[str]:
@@ -86,6 +87,13 @@ def notes() -> list[str]:
 def _units(loaded: Loaded, kind: str) -> list[str]:
     there = filter(os.path.exists, loaded.files)
     return [os.path.basename(path) for path in there if path.endswith(kind)]
+
+
+def _command_line(words: list[str]) -> str:
+    """A program's own path can hold no quote, and in arguments `$` is expanded."""
+    if {*"'\"\\"} & {*words[0]}:
+        words = ["/bin/sh", "-c", 'exec "$@"', "-", *words]
+    return " ".join(map(_quoted, [words[0], *(word.replace("$", "$$") for word in words[1:])]))
 
 
 def _quoted(word: str) -> str:

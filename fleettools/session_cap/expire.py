@@ -14,7 +14,7 @@ from fleettools.core.command import command, dry_run
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused, Verdict
-from fleettools.observe import caller, panes, pulse, roster, transcript
+from fleettools.observe import caller, pulse, roster, transcript
 from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Session
 from fleettools.records import archive
@@ -89,8 +89,8 @@ def _select(wanted: settings.SessionCap, confirm: bool, *, keep: bool) -> list[C
     """With `keep`, a confirmation is recorded for the runs that follow."""
     sessions = [session for session in roster.read().sessions if not session.is_helper]
     families = process.families(session.process for session in sessions)
-    reader, finders = pulse.Reader(), (panes.Finder(), transcript.Finder())
-    cases = [_examine(reader.read(s), wanted.expire_after.seconds, *finders) for s in sessions]
+    reader, gatherer = pulse.Reader(), holds.Gatherer()
+    cases = [_examine(reader.read(s), wanted.expire_after.seconds, gatherer) for s in sessions]
     for case in cases:
         case.memory = sum(member.memory for member in families[case.session.process.pid])
         ours = case.session.record and case.session.record.launched
@@ -112,11 +112,9 @@ def _select(wanted: settings.SessionCap, confirm: bool, *, keep: bool) -> list[C
     return cases
 
 
-def _examine(
-    reading: Reading, window: float, finder: panes.Finder, transcripts: transcript.Finder
-) -> Case:
+def _examine(reading: Reading, window: float, gatherer: holds.Gatherer) -> Case:
     try:
-        facts = holds.gather(reading, finder, transcripts)
+        facts = gatherer.facts(reading)
     except CouldNotLook as error:
         return Case(reading.session, Fate.UNKNOWN, [str(error)])
     now = time.time()
@@ -142,7 +140,7 @@ def ration(cases: list[Case], confirmed: list[str]) -> None:
 def _carry_out(cases: list[Case], window: float) -> None:
     def last_look(reading: Reading) -> None:
         freeze.check()
-        fresh = _examine(reading, window, panes.Finder(), transcript.Finder())
+        fresh = _examine(reading, window, holds.Gatherer())
         if fresh.fate is not Fate.DUE:
             raise Refused(f"since it was selected, {'; '.join(fresh.reasons)}")
         _archive(reading.session)

@@ -1,4 +1,4 @@
-"""Why a session may not expire. `gather` looks, and `holds` decides."""
+"""Why a session may not expire. A `Gatherer` looks, and `holds` decides."""
 
 from __future__ import annotations
 
@@ -67,29 +67,38 @@ def ignored(facts: Facts, now: float) -> list[str]:
     return [f"its task, {facts.task.slug}, has been awaiting-human for {age}"]
 
 
-def gather(reading: Reading, pane_finder: panes.Finder, transcripts: transcript.Finder) -> Facts:
-    session, record = reading.session, reading.session.lineage
-    if reading.pulse.state is State.UNKNOWN or not session.sid:
-        raise CouldNotLook(reading.pulse.evidence)
-    last_turn, idle_wake = transcript.last_real_turn(transcripts.find(session.sid, session.cwd))
-    activity = None
-    if pane := pane_finder.find(session):
-        from_our_wake = idle_wake and pane.output_at <= idle_wake + REDRAW
-        used_at = max(pane.input_at, last_turn or 0, session.process.started_at)
-        output_at = 0 if from_our_wake else min(pane.output_at, used_at + OUTPUT_COUNTS_FOR)
-        activity = 1 + max(pane.input_at, output_at)  # tmux rounds down to a whole second
-    return Facts(
-        state=reading.pulse.state,
-        background=reading.pulse.background,
-        started_at=session.process.started_at,
-        last_turn=last_turn,
-        tmux_activity=activity,
-        attached=pane.clients > 0 if pane else _has_viewer(session),
-        pinned=bool(record and record.thread in PINNED.all()) or pinned_in_claude_code(session),
-        mail=attempts.any_for(session.sid) or bool(record and post.paths_of(Letter, record.thread)),
-        # Even when no hook has linked its latest UUID, it may be this task's session.
-        task=tasks.of_session(session.record),
-    )
+class Gatherer:
+    """Keep one for a single look at the fleet."""
+
+    def __init__(self) -> None:
+        self._panes, self._transcripts = panes.Finder(), transcript.Finder()
+        self._pinned, self._mail = set(PINNED.all()), post.index(Letter)
+
+    def facts(self, reading: Reading) -> Facts:
+        session, record = reading.session, reading.session.lineage
+        if reading.pulse.state is State.UNKNOWN or not session.sid:
+            raise CouldNotLook(reading.pulse.evidence)
+        last_turn, idle_wake = transcript.last_real_turn(
+            self._transcripts.find(session.sid, session.cwd)
+        )
+        activity = None
+        if pane := self._panes.find(session):
+            from_our_wake = idle_wake and pane.output_at <= idle_wake + REDRAW
+            used_at = max(pane.input_at, last_turn or 0, session.process.started_at)
+            output_at = 0 if from_our_wake else min(pane.output_at, used_at + OUTPUT_COUNTS_FOR)
+            activity = 1 + max(pane.input_at, output_at)  # tmux rounds down to a whole second
+        return Facts(
+            state=reading.pulse.state,
+            background=reading.pulse.background,
+            started_at=session.process.started_at,
+            last_turn=last_turn,
+            tmux_activity=activity,
+            attached=pane.clients > 0 if pane else _has_viewer(session),
+            pinned=bool(record and record.thread in self._pinned) or pinned_in_claude_code(session),
+            mail=attempts.any_for(session.sid) or bool(record and record.thread in self._mail),
+            # Even when no hook has linked its latest UUID, it may be this task's session.
+            task=tasks.of_session(session.record),
+        )
 
 
 def pinned_in_claude_code(session: Session) -> bool:

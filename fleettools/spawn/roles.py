@@ -28,7 +28,9 @@ def start_architect(**options: Any) -> Answer:
     Its task is `architect`, and it is pinned.
     """
     request = Request(**options)
-    inbound.insist_on_hook("PreToolUse", "the architect's write-guard")
+    inbound.insist_on_hook(
+        "PreToolUse", "the architect's write-guard", request.cwd, request.claude_args
+    )
     project = git.top(request.cwd) or request.cwd
 
     def guard(launched: Launched) -> None:

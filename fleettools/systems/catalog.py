@@ -79,13 +79,14 @@ def read(path: str) -> list[System]:
 
 def _row(system: System, folder: str) -> Row:
     scene = Scene(folder)
+    detail = None
     try:
+        detail = scene.path(system.detail) if system.detail else None
         results = _results(system, scene)
     except CouldNotLook as error:
         results = [Result(State.UNKNOWN, str(error))]
     state = next(state for state in State if any(each.state is state for each in results))
     reason = [each.text for each in results if each.state is state][-1]
-    detail = scene.path(system.detail) if system.detail else None
     each = [{"state": result.state.value, "text": result.text} for result in results]
     return Row(system.id, system.title, state, reason, detail, system.told_by, each)
 

@@ -46,6 +46,8 @@ class Scene(NamedTuple):
     """When the system's job was loaded or the machine booted, if it has not run since."""
 
     def path(self, written: str) -> str:
+        if "\0" in written:
+            raise CouldNotLook(f"{written!r} is not a path")
         expanded = os.path.expanduser(re.sub(r"^\$FLEET\b", lambda _: paths.home(), written))
         return os.path.join(self.folder, expanded)
 
