@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import time
+from _thread import LockType, allocate_lock
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -14,6 +15,7 @@ LOCK_TIMEOUT = 30.0
 MOST_BYTES = 2**28
 MOST_BY_HAND = 2**20
 """The most bytes in a file that a person writes."""
+_LINES: dict[str, LockType] = {}
 
 
 @contextmanager
@@ -196,7 +198,12 @@ def folder_lock(path: str, timeout: float = 15.0, stale_after: float = 60.0) -> 
 @contextmanager
 def locked(path: str, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
     """Hold a kernel lock, which ends with its holder. The file stays: removing it lets two in."""
+    too_long = Held(f"another process has held {path} for {timeout:g}s")
+    # A process's own threads stand in line. Hundreds of them polling would starve the holder.
+    if not (line := _LINES.setdefault(path, allocate_lock())).acquire(timeout=timeout):
+        raise too_long
     with ExitStack() as release:
+        release.callback(line.release)
         if (held := try_lock(path)) is not None:
             release.callback(os.close, held)
         else:
@@ -207,5 +214,5 @@ def locked(path: str, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
                 try:
                     release.enter_context(lock)
                 except filelock.Timeout as error:
-                    raise Held(f"another process has held {path} for {timeout:g}s") from error
+                    raise too_long from error
         yield

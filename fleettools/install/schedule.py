@@ -119,7 +119,7 @@ def notes() -> list[str]:
         f"{name} holds a password, so the jobs that send alerts get it only from {loaded.manager}."
         for name in _proxies_with_a_password()
     ]
-    return unsent + (systemd if loaded.manager == systemd.NAME else launchd).notes()
+    return unsent + (systemd.notes() if loaded.manager == systemd.NAME else launchd.notes())
 
 
 def _unload(loaded: Loaded | None) -> None:

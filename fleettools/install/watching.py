@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fleettools.act import wakes
+from fleettools.core import version
 from fleettools.install.change import Change
 from fleettools.records import post
 from fleettools.records.watcher import DAEMON, trouble
@@ -13,7 +14,8 @@ def start() -> list[Change]:
         DAEMON.stop(patience=0)
         wakes.start_watcher()
 
-    ailing = post.any_owed() and trouble()
+    outdated = DAEMON.running() and DAEMON.code() != version.of_code() and "runs other code"
+    ailing = post.any_owed() and (trouble() or outdated)
     return [Change(f"start the watcher, which {ailing}", apply)] if ailing else []
 
 

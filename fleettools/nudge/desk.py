@@ -52,7 +52,7 @@ I = TypeVar("I", bound=Item)  # noqa: E741
 
 
 class Desk:
-    def __init__(self, thread: str, poke: Callable[[], None]) -> None:
+    def __init__(self, thread: str, poke: Callable[[], None], *, has_alert: bool = False) -> None:
         self.thread = thread
         self.pid: int | None = None
         self.again_at = 0.0
@@ -60,7 +60,7 @@ class Desk:
         self.empty = False
         self._conditions = Conditions(poke)
         self._troubles: list[Finding] = []
-        self._may_have_told = True
+        self._has_alert = has_alert
         self._failing_since: float | None = None
         self._logged = ""
         self._folders: set[str] = set()
@@ -73,9 +73,9 @@ class Desk:
         if tried and not self._troubles:
             self._failing_since = None
         # A visit that could try nothing does not show that a trouble is over.
-        if self._troubles or (tried and self._may_have_told):
+        if self._troubles or (tried and self._has_alert):
             news = alerts.report({SOURCE + self.thread: self._troubles})
-            self._may_have_told = bool(self._troubles)
+            self._has_alert = bool(self._troubles)
             if news:
                 alerts.send()
 

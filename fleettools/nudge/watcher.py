@@ -47,8 +47,9 @@ class Watcher:
 
     def run(self) -> None:
         with suppress(CouldNotLook):  # what an earlier watcher reported must still be cleared
-            open_ = alerts.read().incidents
-            self._poke_all(key.removeprefix(SOURCE) for key in open_ if key.startswith(SOURCE))
+            for source in alerts.read().incidents:
+                if (thread := source.removeprefix(SOURCE)) != source:
+                    self._desks[thread] = Desk(thread, partial(self._poke, thread), has_alert=True)
         while self._is_alive():
             try:
                 self._watch()

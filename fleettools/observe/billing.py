@@ -8,6 +8,7 @@ from datetime import datetime
 
 import msgspec
 
+from fleettools.core import store
 from fleettools.core.verdict import CouldNotLook
 
 BLOCK = 2**17
@@ -84,7 +85,7 @@ def _decoded(lines: list[bytes], path: str) -> list[_Line]:
     found = []
     for line in lines:
         try:
-            found.append(_decoder.decode(line))
+            found.append(_decoder.decode(store.whole_characters(line)))
         except msgspec.ValidationError as error:
             if b'"assistant"' in line:
                 raise CouldNotLook(f"cannot understand an answer in {path}: {error}") from error

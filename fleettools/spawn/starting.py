@@ -76,7 +76,7 @@ class Request(msgspec.Struct, kw_only=True):
             raise WrongUsage("give --goal or --goal-file, not both")
         if (source := self.goal_file or self.goal) is not None:
             text = given.text(source, "the goal", launch.MOST_PROMPT_BYTES)
-            self.goal = text.replace("\r\n", "\n").strip("\n")
+            self.goal = text.replace("\r\n", "\n").replace("\r", "\n").strip("\n")
         _check_arguments(self.claude_args)
 
 

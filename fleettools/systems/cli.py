@@ -64,7 +64,7 @@ def systems(id_: str | None, only: str | None, tell: bool) -> Answer:
         if id_ and rows
         else table.render(("SYSTEM", "STATE", "WHY"), cells, styles)
     )
-    answer.text = f"{answer.verdict.heading} {summary}\n{body}"
+    answer.text = f"{answer.verdict.heading} {summary}" + f"\n{body}" * bool(rows)
     return answer
 
 

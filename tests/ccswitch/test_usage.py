@@ -63,3 +63,8 @@ def test_the_cache_always_agrees_with_a_plain_count(tmp_path, monkeypatch):
         parts, problems = tally.read()
         counted = sum(each[2] for part in parts for each in part.sums.values())
         assert (counted, problems) == (sum(dict(sorted(written)).values()), [])
+
+
+def test_an_answer_that_was_cut_inside_a_character_still_counts(bare_box):
+    Dummy(bare_box, said("half \ud83d"))
+    assert bare_box.json("ccswitch", "usage")["answers"] == 1

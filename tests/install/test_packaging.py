@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from fleettools.cli import TOOLS
-from tests.support.box import ROOT
+from fleettools.core import process
+from fleettools.rehearsal.stand_in import Reply, shell
+from tests.support.box import ROOT, until
 
 
 @pytest.fixture
@@ -78,3 +80,34 @@ def test_installed_outside_the_checkout(bare_box, clone, online, source):
     runs_the_loop(bare_box, venv)
     assert bare_box.ok("fleet", "job", "host-headroom") == "OK ran host-headroom"
     assert "[rehearsal]" in bare_box.fails(2, "fleet", "demo")
+
+
+def test_sessions_work_on_through_an_upgrade_and_the_deletion_of_the_clone(bare_box, clone, online):
+    box, used = bare_box, bare_box.root / "used"
+    box.ok("git", "clone", clone, used)
+    box.set("schedule.manager", "built-in")
+    box.ok(used / "bin/fleet", "up", "--statusline", env=online)
+    use_tools_in(box, box.home / ".local/bin")
+    box.api.script("run it", shell("echo $((6 * 7))"), lambda request: Reply(request.news))
+    session, finish = box.busy("one")
+    box.ok("msg", "--queue", "one", "from before")
+
+    def daemons():
+        records = (box.config / f"jobs/{name}/process.json" for name in ("nudge", "scheduler"))
+        return [json.loads(record.read_text()) for record in records]
+
+    before = daemons()
+    box.commit(clone, **{"fleettools__newer.py": ""})
+    box.git(used, "pull")
+    box.ok("fleet", "up")
+    assert all(old["code"] != new["code"] for old, new in zip(before, daemons(), strict=True))
+    finish.set()
+    session.hears("from before")
+    assert session.times_heard("from before") == 1
+
+    running = [process.Identity(**each["process"]) for each in daemons()]
+    shutil.rmtree(used)
+    session.enter("run it")
+    until(lambda: "42" in session.screen())
+    assert "error" not in session.screen().lower()
+    until(lambda: not any(each.alive() for each in running), timeout=90)

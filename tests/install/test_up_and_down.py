@@ -1,10 +1,14 @@
 import json
 import os
+import subprocess
 
+import psutil
 import pytest
 
 from fleettools.cli import TOOLS
-from tests.support.box import ROOT
+from fleettools.core import files
+from tests.support import mac
+from tests.support.box import ROOT, until
 from tests.support.dummies import Dummy
 
 THEIRS = {"type": "command", "command": "echo my-fleet-hook"}
@@ -123,3 +127,33 @@ def test_up_shows_the_fleet_and_says_when_it_is_over_the_cap(bare_box):
     said = bare_box.fails(0, "fleet", "up")
     assert all(session.sid in said for session in sessions)
     assert "fleet config session_cap.max_sessions 3" in said
+
+
+def test_up_refuses_a_claude_code_that_would_reject_the_hooks(bare_box, settings):
+    (bare_box.bin / "claude").unlink()
+    mac.program(bare_box.bin, "claude", "echo '2.1.77 (Claude Code)'")
+    assert "2.1.150 or later" in bare_box.fails(1, "fleet", "up")
+    assert json.loads(settings.read_text()) == SETTINGS
+
+
+def test_a_missing_folder_of_skills_stops_no_other_repair(bare_box, settings):
+    bare_box.set("doctrine.canon", "~/unmounted")
+    assert "unmounted" in bare_box.fails(2, "loop-doctor")
+    assert "fleet-hook" in settings.read_text()
+
+
+def test_down_waits_for_a_job_stops_all_that_runs_unasked_and_lists_the_rest(box):
+    busy = Dummy(box, status="busy")
+    box.ok("msg", "--queue", busy.sid, "hello")
+    watcher, typed = box.watcher, box.spawn("fleet", "wait", busy.sid)
+    with files.locked(str(box.config / "jobs/session-cap/expire.lock")):
+        job = box.spawn("fleet", "job", "expire")
+        until(lambda: psutil.Process(job.pid).children())
+        down = box.spawn("fleet", "down")
+        until(lambda: "fleet-hook" not in (box.config / "settings.json").read_text())
+        with pytest.raises(subprocess.TimeoutExpired):
+            down.wait(1)
+    said = down.communicate()[0]
+    assert (down.returncode, job.poll(), watcher.alive(), typed.poll()) == (0, 0, False, None)
+    for left in ("1 session,", f"fleet wait (pid {typed.pid})", "1 message and 0 wakes"):
+        assert left in said

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from fleettools.lane_scratch import shell as shell_lines
 from fleettools.rehearsal.stand_in import Reply, ToolCall, shell
 from tests.support.box import until
 from tests.support.dummies import Dummy
+from tests.support.tour import event
 
 
 def write(path, text="text"):
@@ -135,3 +137,19 @@ def test_the_architect_cannot_write_its_project_but_for_git_and_a_bypass(box):
     assert box.ok(programs.ours("fleet-hook"), stdin=payload, env={"CLAUDE_PID": pid}) == ""
     box.ok("fleet", "write-guard", "off", "--sid", "architect")
     assert wrote("architect", box.project / "e")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--safe-mode"], ["--setting-sources=project"], ['--settings={"disableAllHooks":true}']],
+)
+def test_no_guard_is_promised_to_a_session_that_runs_no_hooks(box, flags):
+    assert "turns that off" in box.fails(1, "start-architect", "-n", "--", *flags)
+
+
+def test_the_hook_finds_its_session_when_claude_code_does_not_name_it(box):
+    session = Dummy(box, pid=os.getpid())
+    box.ok("fleet", "write-guard", "on", ".", "--sid", session.sid)
+    hooks = json.loads((box.config / "settings.json").read_text())["hooks"]["PreToolUse"]
+    call = event(box, session, "PreToolUse", tool_name="Write", tool_input={"file_path": "x"})
+    assert "deny" in box.ok("sh", "-c", hooks[0]["hooks"][0]["command"], stdin=call)

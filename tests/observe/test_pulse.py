@@ -147,3 +147,12 @@ def test_a_suspended_session_waits_on_a_person_and_is_left_alone(box):
         box.fails(1, *command)
     assert "typed" not in session.screen()
     assert not os.path.exists(box.project / "typed")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("You've hit your limit", "walled"), ("API Error: 429", "idle")]
+)
+def test_an_older_claude_code_gives_a_limit_only_in_words(bare_box, text, expected):
+    error = said(text, model="<synthetic>", isApiErrorMessage=True, error="rate_limit", ago=-5)
+    session = Dummy(bare_box, asked("go"), error)
+    assert bare_box.json("session-pulse", session.sid)["state"] == expected

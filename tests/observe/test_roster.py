@@ -2,6 +2,8 @@ import os
 import sys
 import time
 
+import pytest
+
 from tests.support.box import until
 from tests.support.dummies import Dummy
 
@@ -54,3 +56,16 @@ def test_a_roster_that_cannot_be_listed_is_not_empty(bare_box):
     (bare_box.config / "sessions").write_text("a file")
     for command in ("session-cap check", "fleet status", "session-pulse", "msg x y"):
         assert "cannot list" in bare_box.fails(2, *command.split())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hides processes so")
+def test_from_inside_a_sandbox_that_hides_processes_the_fleet_is_not_empty(bare_box):
+    here = Dummy(bare_box, pidDomain=f"linux:x:{os.readlink('/proc/self/ns/pid')}")
+    assert "1 of 50" in bare_box.ok("session-cap", "check", env=here.env)
+    here.update(pidDomain="linux:x:pid:[1]")
+    assert "sandbox.excludedCommands" in bare_box.fails(2, "session-cap", "check", env=here.env)
+
+
+def test_a_name_that_was_cut_inside_a_character_hides_no_session(bare_box):
+    Dummy(bare_box, name="fix \ud83d")
+    assert bare_box.json("fleet", "status")["sessions"][0]["name"] == "fix \ufffd"

@@ -12,7 +12,7 @@ import pytest
 from fleettools.core import process, programs
 from fleettools.core.verdict import CouldNotLook
 from fleettools.install import schedule
-from fleettools.records.schedule import loaded
+from fleettools.records.schedule import Loaded, loaded
 from fleettools.schedules import built_in, jobs, launchd, systemd
 from fleettools.schedules.jobs import Job
 from tests.support import mac
@@ -56,7 +56,11 @@ def test_plists_use_only_launchds_documented_keys():
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_verifies_the_units(tmp_path):
+@pytest.mark.parametrize("folder", ["a $b%", "Zoë's"])
+def test_systemd_verifies_the_units(tmp_path, monkeypatch, folder):
+    (tmp_path / folder).mkdir()
+    mac.program(tmp_path / folder, "fleet", "")
+    monkeypatch.setattr(programs, "ours", lambda name: str(tmp_path / folder / name))
     units = systemd.render(jobs.every_job(), ODD)
     for path, content in units.items():
         Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -163,3 +167,18 @@ def test_launchd_loads_reloads_and_unloads_though_bootout_is_slow(tmp_path, monk
     assert apply(schedule.load())
     apply(schedule.unload())
     assert os.listdir(tmp_path / "loaded") == os.listdir(tmp_path / "Library/LaunchAgents") == []
+
+
+def test_jobs_get_a_proxy_unless_it_has_a_password(bare_box):
+    bare_box.set("schedule.manager", "built-in")
+    bare_box.ok("fleet", "up", env={"http_proxy": "http://me:secret@127.0.0.1:1"})
+    given = json.loads((bare_box.config / "jobs/scheduler/loaded.json").read_text())["env"]
+    assert (given["HTTPS_PROXY"], "http_proxy" in given) == (bare_box.api.url, False)
+
+
+def test_a_systemd_that_cannot_be_reached_has_not_lost_the_jobs(tmp_path, monkeypatch):
+    mac.program(tmp_path, "systemctl", "echo Failed to connect to bus >&2; exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (timer := tmp_path / "a.timer").touch()
+    with pytest.raises(CouldNotLook, match="bus"):
+        systemd.is_loaded(Loaded("systemd", 0, "", {}, [], [str(timer)]))

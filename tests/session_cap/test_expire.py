@@ -9,12 +9,12 @@ import msgspec
 import pytest
 
 from fleettools.core import process
-from fleettools.observe import transcript
+from fleettools.observe import panes, transcript
 from fleettools.observe.pulse import Pulse, Reading, State
 from fleettools.observe.roster import Entry, Session
 from fleettools.records.task import Task, TaskState
 from fleettools.rehearsal.stand_in import Reply, ToolCall, shell
-from fleettools.session_cap.holds import Facts, gather, holds, ignored
+from fleettools.session_cap.holds import Facts, Gatherer, holds, ignored
 from tests.support.box import Live, stopped, until
 from tests.support.dummies import Dummy, asked, jsonl, said, tool_result, turn_end
 
@@ -143,6 +143,9 @@ def test_pins_tasks_mail_clients_and_drafts_each_spare_it(box):
 
     client = box.attach(session)
     assert only_hold(box, session) == "a client is attached"
+    box.ok("tmux", "new-session", "-d", "-s", "unwatched", "-t", "one")  # it lists the pane again
+    assert only_hold(box, session) == "a client is attached"
+    box.ok("tmux", "kill-session", "-t", "unwatched")
     box.ok("tmux", "kill-pane", "-t", client)
 
     session.type("half a thought")
@@ -252,10 +255,11 @@ def test_a_freeze_stops_it_and_shows_its_age_and_reason(box):
     expire_when_due(box, session)
 
 
-def test_a_screen_that_changes_for_ever_does_not_hold_for_ever():
+def test_a_screen_that_changes_for_ever_does_not_hold_for_ever(monkeypatch):
     began = time.time() - 100_000
     running = msgspec.structs.replace(process.me(), started_at=began)
     reading = Reading(Session(running, Entry("sid", "/", 0), None), Pulse(State.IDLE, 0, ""), None)
     pane = SimpleNamespace(input_at=began, output_at=time.time(), clients=0)
-    facts = gather(reading, SimpleNamespace(find=lambda _: pane), transcript.Finder())
+    monkeypatch.setattr(panes.Finder, "find", lambda *_: pane)
+    facts = Gatherer().facts(reading)
     assert facts.tmux_activity == began + 3601

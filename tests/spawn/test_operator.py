@@ -4,6 +4,7 @@ import sys
 import psutil
 import pytest
 
+from fleettools.core import files, process
 from fleettools.rehearsal.stand_in import Limit, shell
 from tests.support.box import Live, until
 
@@ -193,3 +194,13 @@ def test_a_slot_is_free_again_once_its_starter_dies(bare_box):
     starter.kill()
     starter.wait()
     bare_box.ok("session-cap", "check")
+
+
+def test_a_starter_that_is_killed_before_the_session_has_a_record_starts_none(box):
+    with files.locked(str(box.config / "jobs/sessions/lock")):
+        starter = box.spawn("start-operator", "one", "--goal", "hello")
+        pane = until(lambda: box.run("tmux", "list-panes", "-aF#{pane_pid}").stdout)
+        starter.kill()
+    until(lambda: not process.find(int(pane)))
+    assert (box.sessions(), box.api.requests()) == ([], [])
+    assert not list((box.root / "tmp").glob("fleet-*"))

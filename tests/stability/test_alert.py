@@ -1,8 +1,9 @@
 import re
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 
-from fleettools.core import scrub
+from fleettools.core import channels, scrub
 from fleettools.rehearsal.sandbox import TOKEN
 from tests.support import mac
 from tests.support.webhook import Webhook
@@ -80,3 +81,10 @@ def test_a_url_is_checked_when_set_and_never_shown_unasked(bare_box, webhook):
     assert "hook-secret" not in said + bare_box.ok("fleet", "config", "--json")
     assert bare_box.run("grep", "-r", "hook-secret", bare_box.config / "jobs").returncode == 1
     assert webhook.url in bare_box.ok("fleet", "config", "alerts.urls")
+
+
+def test_an_alert_that_is_too_long_for_its_service_goes_in_parts(webhook, monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 500)
+    channels.send(webhook.url, "title", "word " * 300)
+    assert max(map(len, webhook.messages)) <= 500
+    assert "".join(webhook.messages).count("word") == 300
