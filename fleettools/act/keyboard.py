@@ -12,6 +12,7 @@ from fleettools.observe import panes, roster, screen
 from fleettools.observe.roster import Session
 
 ECHO_TIMEOUT = 10.0
+PAUSE = 1.0
 
 
 def pane_of(session: Session) -> Pane:
@@ -65,8 +66,15 @@ def submit(session: Session, text: str, *, already_typed: bool = False, busy: bo
     pane = pane_of(session) if already_typed else clear_pane(session)
     if not already_typed:
         tmux.paste(pane, text)
-    for _ in clock.ticks(ECHO_TIMEOUT):
-        if _shows(screen.read(pane).draft, text):
+    last, since = None, 0.0
+    for spent in clock.ticks(ECHO_TIMEOUT):
+        draft = screen.read(pane).draft
+        last, since = draft, since if draft == last else spent
+        # Only once the person has paused: each key of theirs would cost them a character.
+        if not already_typed and spent - since >= PAUSE and _follows_a_draft(draft, text):
+            tmux.press(_still(session), *["BSpace"] * len(text))
+            raise Refused(f"somebody began a draft in {session.name}, so the text was taken back")
+        if _shows(draft, text):
             now = roster.again(session)
             if now and now.entry and now.entry.status in ("idle", "shell", *["busy"] * busy):
                 tmux.press(_still(now), "Enter")
@@ -103,6 +111,12 @@ def _still(session: Session) -> Pane:
         return pane_of(session)
     except Refused as refusal:
         raise CouldNotLook(f"{refusal}; the text is on its input line, unsent") from refusal
+
+
+def _follows_a_draft(draft: str | None, text: str) -> bool:
+    """Keys can arrive between the look at an empty line and the paste."""
+    plain = text.isascii() and "\n" not in text  # so that one key takes back one character
+    return bool(plain and draft and draft.endswith(text.rstrip()) and not _same(draft, text))
 
 
 def _shows(draft: str | None, text: str) -> bool:

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from fleettools.ccswitch import hooks, journal
-from fleettools.core import process
+from fleettools.core import clock, process
 from fleettools.observe import binding
 from fleettools.records import accounts, meter
 from fleettools.records.meter import Window
@@ -31,7 +31,7 @@ def take(payload: dict[str, Any], before: dict[str, Any] | None) -> str:
     # An idle session repeats its last figures, and one that was moved those of its old account.
     answered = before is not None and _progress(payload) != _progress(before)
     moves = journal.stays(payload["session_id"])[1:]
-    if not windows or not answered or (moves and now - moves[-1][0] < IN_FLIGHT):
+    if not windows or not answered or (moves and clock.within(IN_FLIGHT, moves[-1][0])):
         return binding.brief(account, meter.load(account).windows)
     with meter.editing(account) as known:
         known.take(windows, "a status line")

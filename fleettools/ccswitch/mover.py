@@ -11,7 +11,7 @@ from fleettools.act import gate, restart, track, wakes
 from fleettools.ccswitch import choice, journal, move, probe
 from fleettools.ccswitch.choice import Cause, Seat, Standing
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import paths, store, words
+from fleettools.core import clock, paths, store, words
 from fleettools.core.verdict import Failure, Refused
 from fleettools.observe.binding import Binding, Way
 from fleettools.observe.lines import Assistant
@@ -108,7 +108,7 @@ def find_target(case: Case, pool: Pool, *, measure: bool) -> None:
     assert case.cause
     others = [seat for seat in pool.ranked(case.model) if seat.name != case.bound.account]
     for seat in others if measure else ():
-        fresh = time.time() - (seat.meter.at or 0) < pool.rules.probe_every.seconds
+        fresh = clock.within(pool.rules.probe_every.seconds, seat.meter.at)
         if not fresh and pool.standing(seat) is not Standing.RETIRED:
             probe.refresh(seat, pool.rules.probe_every.seconds)
         serves = choice.serves(seat, case.cause, case.model, pool.rules, time.time())
@@ -156,7 +156,7 @@ def carry_out(case: Case, pool: Pool, *, dry_run: bool = False, drill: bool = Fa
     if own:
         own.sessions -= 1
     if record and not dry_run:
-        in_a_row = past.restarts if time.time() - past.moved_at < RESTARTS_WITHIN else 0
+        in_a_row = past.restarts if clock.within(RESTARTS_WITHIN, past.moved_at) else 0
         after = History(time.time(), in_a_row + (way is Way.RESTART))
         store.save(path, History(past.moved_at, past.restarts) if drill else after)
         ASKED_TO_MOVE.remove(record.thread)
@@ -174,10 +174,9 @@ def _check_limits(
         raise Refused(case.bound.why)
     if drill or case.cause in (Cause.ASKED, Cause.LOGIN):  # a retired account is never gone back to
         return
-    since = time.time() - past.moved_at
-    if way is Way.RESTART and past.restarts >= MOST_RESTARTS and since < 3600:
+    if way is Way.RESTART and past.restarts >= MOST_RESTARTS and clock.within(3600, past.moved_at):
         raise Refused(f"it has been restarted {past.restarts} times in a row")
-    if 0 <= since < pool.rules.debounce.seconds:
+    if clock.within(pool.rules.debounce.seconds, past.moved_at):
         raise Refused(f"it was moved less than {pool.rules.debounce} ago")
 
 

@@ -15,7 +15,7 @@ from fleettools.act import environment
 from fleettools.ccswitch import choice, sharing, state_file
 from fleettools.ccswitch.choice import Seat, Standing
 from fleettools.ccswitch.pool import OUT_OF_REACH, Pool
-from fleettools.core import paths, programs, words
+from fleettools.core import clock, paths, programs, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Verdict
@@ -56,7 +56,7 @@ def refresh(seat: Seat, every: float) -> None:
     if seat.kind == OUT_OF_REACH:
         return
     with meter.editing(seat.name) as known:
-        is_due = not 0 <= time.time() - known.probed_at < every
+        is_due = not clock.within(every, known.probed_at)
         known.probed_at = time.time() if is_due else known.probed_at
     if is_due:
         windows, failure = {}, None

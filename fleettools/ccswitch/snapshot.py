@@ -14,7 +14,7 @@ from fleettools.ccswitch import journal, listing, pace, probe, sharing, sweep
 from fleettools.ccswitch.choice import Seat, Standing
 from fleettools.ccswitch.journal import Decision
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import files, freeze, paths, process, store, words
+from fleettools.core import clock, files, freeze, paths, process, store, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook
@@ -75,7 +75,7 @@ def snapshot(dry_run: bool) -> Answer:
 def _measure(pool: Pool) -> None:
     def measure(seat: Seat) -> None:
         every = pool.rules.probe_every.seconds * (1 if seat.sessions else 2)
-        free = seat.meter.source == "a status line" and time.time() - (seat.meter.at or 0) < every
+        free = seat.meter.source == "a status line" and clock.within(every, seat.meter.at)
         if seat.kind == accounts.LOGIN:
             probe.refresh(seat, max(every, MODEL_WINDOWS_EVERY) if free else every)
         elif may_spend and not free and pool.standing(seat) is not Standing.RETIRED:

@@ -18,6 +18,11 @@ def ticks(timeout: float, every: float = 0.03) -> Iterator[float]:
     yield spent
 
 
+def within(seconds: float, moment: float | None) -> bool:
+    """Whether it was that recently. One in the future is from before the clock was set back."""
+    return moment is not None and 0 <= time.time() - moment < seconds
+
+
 def backoff(waited: float) -> float:
     """How long until the next try, so that a short wait ends promptly and a long one is cheap."""
     return min(max(waited / 10, 0.25), 15)

@@ -154,8 +154,8 @@ def paste(pane: Pane, text: str) -> None:
     _run(pane.socket, *load, ";", *deliver, stdin=text.encode())
 
 
-def press(pane: Pane, key: str) -> None:
-    _run(pane.socket, "send-keys", "-t", pane.id, key)
+def press(pane: Pane, *keys: str) -> None:
+    _run(pane.socket, "send-keys", "-t", pane.id, *keys)
 
 
 def kill_if_dead(pane: Pane) -> bool:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-import time
 
 from fleettools.act import gate, keyboard, speak
-from fleettools.core import words
+from fleettools.core import clock, words
 from fleettools.core.log import log
 from fleettools.observe.lines import System, User
 from fleettools.observe.roster import Session
@@ -41,7 +40,7 @@ def advance(entry: Entry[Wake], compact: Compact, session: Session) -> str | Non
     line, _ = keyboard.as_text(f"/compact {compact.keep or KEEP}", session.cwd)
     with gate.alone_with(session):
         since = gate.at_rest(session)[1].status_since
-        if compact.typed and time.time() - max(since, compact.typed.at) < SHOWS_WITHIN:
+        if compact.typed and clock.within(SHOWS_WITHIN, max(since, compact.typed.at)):
             return None
         if not (left_there := bool(compact.typed) and keyboard.shows_just(session, line)):
             if compact.tries >= MOST_TRIES:

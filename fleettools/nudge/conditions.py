@@ -80,7 +80,7 @@ class Conditions:
             return Status("its command succeeded")
         if code in CANNOT_RUN:  # waiting on would be a silent stall
             return Status(f"its command CANNOT BE RUN (exit {code}), so this says nothing more")
-        if now < (again_at := ended_at + clock.backoff(now - wake.at)):
+        if ended_at <= now < (again_at := ended_at + clock.backoff(now - wake.at)):
             return Status(again_at=again_at)
 
         def run() -> None:

@@ -32,7 +32,7 @@ def confirm_reset(reading: Reading) -> float:
     if (left := expected_end(reading) - time.time()) > 0:
         return left
     with _asking, suppress(CouldNotLook):
-        if time.time() - _asked_at >= ASK_EVERY:
+        if abs(time.time() - _asked_at) >= ASK_EVERY:
             _asked_at = time.time()
             programs.run(programs.ours("ccswitch"), "snapshot", timeout=120)
     return ASK_EVERY

@@ -41,7 +41,7 @@ class Watcher:
         self._freeze = os.path.realpath(paths.jobs("freeze"))
         self._wanted: set[str] = set()
         """The folders that desks want watched."""
-        self._beat_at = self._look_for_code_at = 0.0
+        self._beat_at = self._looked_at = self._look_for_code_at = 0.0
         self._code = self._started_with = watcher.DAEMON.code()
         self._polling: bool | None = None
 
@@ -80,11 +80,13 @@ class Watcher:
             ignore_permission_denied=True,
         )
         for turn, changes in enumerate(events):
-            if not turn:  # only now is nothing missed any more
+            before, self._looked_at = self._looked_at, (now := time.time())
+            # Only from the first turn is nothing missed. And timers from before the clock was set
+            # back would be late by as much.
+            if not turn or now < before:
                 self._poke_all({*self._desks, *post.index(Letter), *post.index(Wake)})
             paths_changed = {path for _, path in changes}
             self._poke_all({thread for path in paths_changed for thread in self._concerns(path)})
-            now = time.time()
             with self._lock:
                 due = [t for t, desk in self._desks.items() if desk.again_at <= now]
                 due = [thread for thread in due if thread not in self._visiting]

@@ -93,7 +93,7 @@ def classify(session: Session, tail: Tail, silent_since: float, now: float, limi
             silence = words.duration(now - silent_since)
             return Pulse(State.STALLED, silent_since, f"busy, but silent for {silence}", work)
         return Pulse(State.WORKING, since, "in a turn, or a sub-agent of its own is", work)
-    if entry.status is None and now - since < STARTING:
+    if entry.status is None and abs(now - since) < STARTING:
         return Pulse(State.WORKING, since, "it is starting")
     if entry.status not in ("idle", "shell", "waiting"):
         return Pulse(State.UNKNOWN, since, f"Claude Code gives its status as {entry.status!r}")
@@ -109,7 +109,7 @@ def classify(session: Session, tail: Tail, silent_since: float, now: float, limi
             return Pulse(State.WALLED, error.at, error.message.text, work, reset)
     if entry.status == "waiting":
         return Pulse(State.WAITING, since, entry.waiting_for or "a dialog is open")
-    if tail.mid_turn and now - max(since, tail.heard_at or 0) < SETTLING:
+    if tail.mid_turn and abs(now - max(since, tail.heard_at or 0)) < SETTLING:
         return Pulse(State.WORKING, since, "its turn is just starting or ending", work)
     if error and error_is_ours:
         if error.needs_login:

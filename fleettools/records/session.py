@@ -15,7 +15,7 @@ from enum import StrEnum
 
 import msgspec
 
-from fleettools.core import files, paths, store
+from fleettools.core import clock, files, paths, store
 from fleettools.core.process import Identity, booted_at
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records.markers import UNEXPLAINED
@@ -238,7 +238,7 @@ def amend(process: Identity, **fields: object) -> None:
 
 
 def end(record: SessionRecord, reason: Departure) -> None:
-    if record.leaving and time.time() - record.leaving.at < SHUTDOWN:
+    if record.leaving and clock.within(SHUTDOWN, record.leaving.at):
         reason = record.leaving.reason
     with _lock():
         _file(record, Ending(reason, time.time()))

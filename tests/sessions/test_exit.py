@@ -5,6 +5,7 @@ from fleettools.core import tmux
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe import roster
 from fleettools.rehearsal.stand_in import Limit, ToolCall, shell
+from tests.support import mac
 from tests.support.box import Live, until
 from tests.support.dummies import Dummy
 
@@ -116,3 +117,12 @@ def test_a_background_session_is_stopped_and_can_be_resumed(box):
     box.ok("msg", again.sid, "hello", "--wait")
     request = box.api.requests(row["sid"])[-1]
     assert ("walrus" in request.history, "haiku" in request.body["model"]) == (True, True)
+
+
+def test_exit_is_taken_back_out_of_a_draft_that_began_just_before_it(box):
+    session, real = box.start("one"), (box.bin / "tmux").resolve()
+    (box.bin / "tmux").unlink()
+    race = f'case "$*" in *paste-buffer*) {real} send-keys -t {session.pane} -l "my draft";; esac'
+    mac.program(box.bin, "tmux", f'{race}\nexec {real} "$@"')
+    assert "taken back" in box.fails(1, "session-exit", "one")
+    until(lambda: "❯\xa0my draft" in map(str.rstrip, session.screen().splitlines()))
