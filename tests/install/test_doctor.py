@@ -50,7 +50,7 @@ def test_it_finds_and_repairs_each_part(box):
     box.watcher.signal(9)
     until(lambda: not box.watcher)
     found = [each.split()[0] for each in box.json("loop-doctor", "--check", code=1)["changes"]]
-    assert found == ["add", "link", "schedule", "start"]
+    assert found == ["add", "schedule", "start", "link"]
     box.ok("loop-doctor")
     box.ok("loop-doctor", "--check")
     assert "claude is not on PATH" in box.fails(
