@@ -25,6 +25,7 @@ SUBCOMMANDS = {
     "restart": "fleettools.doctrine.deploy:restart",
     "restore": "fleettools.sessions.restore:restore",
     "shell-init": "fleettools.ccswitch.shell_init:shell_init",
+    "soak": "fleettools.rehearsal.soak.cli:soak",
     "status": "fleettools.sessions.status:status",
     "systems": "fleettools.systems.cli:systems",
     "task": "fleettools.tasks.cli:task",
@@ -46,7 +47,7 @@ BY_TASK = {
     "Is it all alive": "systems fleet-bake fleet-controls",
     "Accounts": "ccswitch shell-init",
     "For scripts": "session-pulse session-id find-pane ctx job",
-    "Setting up": "up down config completion demo fleet-e2e",
+    "Setting up": "up down config completion demo fleet-e2e soak",
 }
 
 

@@ -10,6 +10,7 @@ import ssl
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -135,19 +136,22 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.end_processes()
+        self.api.close()
+        shutil.rmtree(self.root)
+
+    def end_processes(self) -> None:
         # Again until none is left: Claude Code's background service replaces what is killed.
-        while inside := self._processes():
+        while inside := self.processes():
             for each in inside:
                 with suppress(psutil.NoSuchProcess):
                     each.kill()
             time.sleep(0.01)
-        self.api.close()
-        shutil.rmtree(self.root)
 
-    def _processes(self) -> list[psutil.Process]:
+    def processes(self, among: Iterable[int] | None = None) -> list[psutil.Process]:
         """Those that were started since the sandbox was made, and have its HOME."""
         inside = []
-        for pid in psutil.pids():
+        for pid in psutil.pids() if among is None else among:
             with suppress(psutil.Error):
                 young = (each := psutil.Process(pid)).create_time() > self._began - 5
                 if young and each.environ().get("HOME", "").startswith(f"{self.root}/"):

@@ -107,6 +107,8 @@ class StandIn(ThreadingHTTPServer):
         self.subscriptions: dict[str, Subscription] = {}
         self.tls: ssl.SSLContext | None = None
         """With this it also answers as Anthropic's own hosts, for sign-in and usage."""
+        self.model: Callable[[Request], Step] | None = None
+        """With this, it answers in place of the scripts, and no request is kept."""
         self._requests: list[Request] = []
         self._scripts: dict[str, tuple[Scripted, ...]] = {}
         self._playing: dict[str, deque[Scripted]] = {}
@@ -129,6 +131,8 @@ class StandIn(ThreadingHTTPServer):
     def step_for(self, request: Request) -> Step:
         if not request.body.get("tools"):  # a side call, such as for a title
             return Reply("ok")
+        if self.model:
+            return self.model(request)
         prompt = request.prompt
         with self._lock:
             self._requests.append(request)

@@ -1,0 +1,80 @@
+"""The end of a soak: each conversation gets what it is still owed, and is then resumed afresh."""
+
+from __future__ import annotations
+
+import time
+
+from fleettools.core import clock
+from fleettools.core.verdict import Refused
+from fleettools.rehearsal.soak import transcripts
+from fleettools.rehearsal.soak.fleet import Abandoned, Fleet
+from fleettools.rehearsal.soak.ledger import Life, Promise, Recall
+from fleettools.rehearsal.soak.model import RECALL
+from fleettools.rehearsal.soak.person import Person
+
+PATIENCE = 90.0
+"""Seconds that any one step may take, now that nothing goes wrong any more."""
+EVERY = 0.3
+
+
+class Closing:
+    def __init__(self, fleet: Fleet, person: Person, sid: str) -> None:
+        self._fleet, self._person, self._sid = fleet, person, sid
+
+    def run(self) -> None:
+        recalls = self._fleet.ledger.recalls
+        try:
+            was_running = self._life()
+            self._resume()
+            self._await_post()
+            if was_running:
+                self._exit()
+                self._resume()
+            self._ask()
+            self._exit()
+        except Refused as refusal:
+            recalls.setdefault(self._sid, Recall()).problem = str(refusal)
+
+    def _await_post(self) -> None:
+        """Nothing here prods the watcher. What does not come is for the audit to name."""
+        sent = [m for m in self._fleet.ledger.messages if m.sid == self._sid]
+        owed = [message.mark for message in sent if message.promise is Promise.ONCE]
+        deadline = time.monotonic() + PATIENCE
+        while owed and time.monotonic() < deadline:
+            self._resume()  # it may have expired again
+            told = "".join(e.prompt for e in transcripts.read(self._fleet.box.config, self._sid))
+            if any(mark in told for mark in owed):
+                deadline = time.monotonic() + PATIENCE
+            owed = [mark for mark in owed if mark not in told]
+            if self._fleet.abandoned.wait(EVERY if owed else 0):
+                raise Abandoned
+        self._fleet.ledger.overdue.extend(owed)
+
+    def _resume(self) -> None:
+        for _ in clock.ticks(PATIENCE, EVERY):
+            if self._life():
+                return
+            if not (call := self._fleet.run("session-resume", self._sid, "--over-cap")).exit:
+                return
+        raise Refused(f"it did not resume: {call.said}")
+
+    def _ask(self) -> None:
+        for _ in clock.ticks(PATIENCE, EVERY):
+            self._resume()
+            call = self._fleet.run("msg", self._sid, RECALL, "--wait", "--timeout", "30s")
+            if self._sid in self._fleet.ledger.recalls:
+                return
+        raise Refused(f"it was resumed, and took no turn: {call.said}")
+
+    def _exit(self) -> None:
+        for _ in clock.ticks(PATIENCE, EVERY):
+            if not (life := self._life()):
+                return
+            self._person.clear(life.pid)
+            if not (call := self._fleet.run("session-exit", self._sid)).exit:
+                any(life.gone for _ in clock.ticks(PATIENCE))
+                return
+        raise Refused(f"it would not leave: {call.said}")
+
+    def _life(self) -> Life | None:
+        return next((life for life in self._fleet.running() if life.sid == self._sid), None)
