@@ -28,7 +28,8 @@ Counts = dict[str, dict[str, int]]
 @click.option("--for", "length", default="30m", callback=seconds, metavar="T", help="Default: 30m.")
 @click.option("--sessions", default=20, type=click.IntRange(2), metavar="N", help="Default: 20.")
 @click.option("--cap", default=15, type=click.IntRange(1), metavar="N", help="Default: 15.")
-def soak(seed: int | None, length: float, sessions: int, cap: int) -> Answer:
+@click.option("--keep", is_flag=True, help="Keep the evidence even if all is well.")
+def soak(seed: int | None, length: float, sessions: int, cap: int, keep: bool) -> Answer:
     """Work a fleet in a sandbox while things go wrong at random, and audit what came of it.
 
     It needs no account. It exits 1 if an invariant was broken, and 2 if too little happened to
@@ -46,7 +47,7 @@ def soak(seed: int | None, length: float, sessions: int, cap: int) -> Answer:
         box.end_processes()
         results, seen = _audit(fleet), _seen(fleet)
         verdict, reason = judge(results, run.untried())
-        evidence = _keep_evidence(fleet) if verdict else None
+        evidence = _keep_evidence(fleet) if verdict or keep else None
     actions, faults = ({a.name: run.tally.of(a.name) for a in x} for x in (run.actions, run.faults))
     kept = f"; the evidence is in {evidence}" if evidence else ""
     parts = [

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import time
 
 from fleettools.core import clock
 from fleettools.core.verdict import Refused
+from fleettools.records.session import Departure
 from fleettools.rehearsal.soak import transcripts
 from fleettools.rehearsal.soak.fleet import Abandoned, Fleet
 from fleettools.rehearsal.soak.ledger import Life, Promise, Recall
@@ -14,7 +16,7 @@ from fleettools.rehearsal.soak.person import Person
 
 PATIENCE = 90.0
 """Seconds that any one step may take, now that nothing goes wrong any more."""
-EVERY = 0.3
+EVERY = 0.5
 
 
 class Closing:
@@ -24,12 +26,9 @@ class Closing:
     def run(self) -> None:
         recalls = self._fleet.ledger.recalls
         try:
-            was_running = self._life()
-            self._resume()
             self._await_post()
-            if was_running:
+            if (life := self._life()) and life.born < self._fleet.ledger.calm_at:
                 self._exit()
-                self._resume()
             self._ask()
             self._exit()
         except Refused as refusal:
@@ -41,20 +40,27 @@ class Closing:
         owed = [message.mark for message in sent if message.promise is Promise.ONCE]
         deadline = time.monotonic() + PATIENCE
         while owed and time.monotonic() < deadline:
-            self._resume()  # it may have expired again
             told = "".join(e.prompt for e in transcripts.read(self._fleet.box.config, self._sid))
             if any(mark in told for mark in owed):
                 deadline = time.monotonic() + PATIENCE
             owed = [mark for mark in owed if mark not in told]
+            if owed and not self._life() and not self._has_expired():
+                self._resume()
             if self._fleet.abandoned.wait(EVERY if owed else 0):
                 raise Abandoned
         self._fleet.ledger.overdue.extend(owed)
+
+    def _has_expired(self) -> bool:
+        """If so, it is for the watcher to bring it back."""
+        ended = json.loads(self._fleet.run("fleet", "status", "--ended", "--json").stdout)
+        rows = (row for row in ended.get("sessions", []) if row["sid"] == self._sid)
+        return any(row["reason"] == Departure.EXPIRED for row in rows)
 
     def _resume(self) -> None:
         for _ in clock.ticks(PATIENCE, EVERY):
             if self._life():
                 return
-            if not (call := self._fleet.run("session-resume", self._sid, "--over-cap")).exit:
+            if not (call := self._fleet.run("session-resume", self._sid)).exit:
                 return
         raise Refused(f"it did not resume: {call.said}")
 

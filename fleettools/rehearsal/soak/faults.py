@@ -11,11 +11,13 @@ from random import Random
 
 import psutil
 
+from fleettools.core import clock
 from fleettools.rehearsal.soak import census
 from fleettools.rehearsal.soak.fleet import Actor, Fleet
 from fleettools.rehearsal.soak.ledger import OK
 from fleettools.rehearsal.stand_in import ServerError
 
+AIM_FOR = 3.0
 JUMPS = (45, 20 * 60, 3 * 3600, 3 * 86400)
 WATCHER = "fleettools.nudge.watcher"
 
@@ -26,8 +28,8 @@ class Faults:
 
     def actors(self) -> list[Actor]:
         return [
-            Actor("a tool is killed", 2, partial(self.kill, _is_a_tool)),
-            Actor("the watcher is killed", 20, partial(self.kill, _is_the_watcher)),
+            *[Actor("a tool is killed", 3, partial(self.kill, _is_a_tool))] * 2,
+            Actor("the watcher is killed", 10, partial(self.kill, _is_the_watcher)),
             Actor("tmux stops answering", 45, self.hang_tmux),
             Actor("tmux dies", 180, self.end_tmux),
             Actor("an account hits a limit", 25, self.use_up_an_account),
@@ -44,7 +46,21 @@ class Faults:
         if not victims:
             return None
         victim, what = dice.choice(victims)
+        if dice.random() < 0.7:  # or most would die while loading, with nothing at stake
+            self._await_act(victim)
+            time.sleep(dice.expovariate(1 / 0.05))
         return self._signal(victim, signal.SIGKILL, what)
+
+    def _await_act(self, process: psutil.Process) -> None:
+        """Until it takes a lock or writes a record, which is how every act begins."""
+
+        def state_files() -> set[str]:
+            paths = (each.path for each in process.open_files())
+            return {path for path in paths if path.startswith(f"{self._fleet.box.config}/jobs/")}
+
+        with suppress(psutil.Error):
+            before = state_files()
+            any(state_files() - before for _ in clock.ticks(AIM_FOR, every=0.01))
 
     def hang_tmux(self, dice: Random) -> str | None:
         with self._fleet.keyboard:
@@ -90,6 +106,8 @@ class Faults:
         return next(iter(self._fleet.box.processes(pids)), None)
 
     def _signal(self, process: psutil.Process, sent: signal.Signals, what: str) -> str | None:
+        if not census.is_alive(process):
+            return None
         try:
             process.send_signal(sent)
         except psutil.NoSuchProcess:

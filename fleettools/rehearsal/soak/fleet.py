@@ -65,9 +65,13 @@ class Fleet:
         self._must("fleet", "up", "--statusline")
         for name in ACCOUNTS:
             self._must("ccswitch", "mint", name, "--stdin", stdin=self.box.subscription(name).token)
-        for key, value in (SETTINGS | {"session_cap.max_sessions": str(self.ledger.cap)}).items():
+        for key, value in SETTINGS.items():
             self._must("fleet", "config", key, value)
+        self.set_cap(self.ledger.cap)
         self._must("ccswitch", "snapshot")
+
+    def set_cap(self, sessions: int) -> None:
+        self._must("fleet", "config", "session_cap.max_sessions", str(sessions))
 
     def _must(self, *command: str, stdin: str = "") -> None:
         if (call := self.run(*command, stdin=stdin)).exit:
@@ -80,10 +84,10 @@ class Fleet:
         began = time.time()
         try:
             done = self.box.run(*command, stdin=stdin)
-            code, said = done.returncode, (done.stdout + done.stderr).strip()
+            result = done.returncode, done.stdout, done.stderr
         except subprocess.TimeoutExpired as error:
-            code, said = HUNG, str(error)
-        self.ledger.calls.append(call := Call(began, time.time(), list(command), code, said))
+            result = HUNG, "", str(error)
+        self.ledger.calls.append(call := Call(began, time.time(), list(command), *result))
         return call
 
     def tmux(self, *arguments: str) -> str:

@@ -88,7 +88,12 @@ class Call(msgspec.Struct):
     ended: float
     command: list[str]
     exit: int
-    said: str
+    stdout: str
+    stderr: str
+
+    @property
+    def said(self) -> str:
+        return (self.stdout + self.stderr).strip()
 
 
 class Ledger(msgspec.Struct):

@@ -56,6 +56,7 @@ class Soak:
             self._join(storm)
             fleet.ledger.calm_at = time.time()
             progress("Delivering what is still owed, and resuming every conversation")
+            fleet.set_cap(len(fleet.ledger.lives))  # so that no mail waits for a slot
             running = {life.sid for life in fleet.running()}
             self._for_each(
                 sorted(fleet.conversations(), key=running.__contains__)[::-1], self._close
@@ -88,7 +89,7 @@ class Soak:
             while not stop.wait(pause):
                 if outcome := actor.act(dice):
                     self.tally.add(actor.name, outcome)
-                pause = dice.expovariate(1 / actor.every)
+                pause = actor.every * dice.uniform(0.1, 1.9)
                 if OK not in self.tally.of(actor.name):
                     pause = min(pause, TRY_AGAIN_AFTER)
 

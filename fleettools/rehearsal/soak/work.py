@@ -28,7 +28,7 @@ class Work:
             *[Actor(QUEUE, 80 / cap, self.queue)] * 2,
             Actor("nudge", 60 / cap, self.nudge),
             *[Actor("session-exit", 8, self.exit)] * 2,
-            *[Actor("session-resume", 5, self.resume)] * 2,
+            *[Actor("session-resume", 3, self.resume)] * 2,
             Actor("fleet task", 6, self.change_task),
             Actor("session-cap expire", 12, self._running("session-cap expire --confirm")),
             Actor("fleet restore", 15, self._running("fleet restore --continue")),
