@@ -12,10 +12,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from fleettools.rehearsal.soak.fleet import HUNG
-from fleettools.rehearsal.soak.ledger import MARK, Ledger, Life, Promise
+from fleettools.rehearsal.soak.ledger import HUNG, MARK, QUEUE, Ledger, Life, Promise
 from fleettools.rehearsal.soak.transcripts import Event
-from fleettools.rehearsal.soak.work import QUEUE
 
 NOTICED_WITHIN = 1.0
 """Seconds for which a process may have run before the census first saw it."""

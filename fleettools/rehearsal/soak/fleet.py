@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fleettools.core.verdict import CouldNotLook
 from fleettools.rehearsal.sandbox import Sandbox
 from fleettools.rehearsal.soak import transcripts
-from fleettools.rehearsal.soak.ledger import OK, Call, Ledger, Life
+from fleettools.rehearsal.soak.ledger import HUNG, KILLED, OK, Call, Ledger, Life
 from fleettools.rehearsal.soak.model import Model
 from fleettools.rehearsal.soak.wall_clock import WallClock
 
@@ -25,8 +25,6 @@ SETTINGS = {
     "ccswitch.probe_every": "10s",
     "ccswitch.wake_stagger": "1s",
 }
-KILLED = -9
-HUNG = -1
 _OUTCOMES = {
     0: OK,
     1: "refused",

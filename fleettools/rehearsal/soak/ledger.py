@@ -12,6 +12,11 @@ import msgspec
 OK = "ok"
 """The outcome of an action that took effect, and of a fault that struck."""
 
+QUEUE = "msg --queue"
+KILLED = -9
+HUNG = -1
+"""In place of an exit code, for a tool that never ended."""
+
 
 class Promise(StrEnum):
     """How often a message must arrive, going by the exit code that its sender got."""

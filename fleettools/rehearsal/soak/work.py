@@ -9,9 +9,8 @@ from random import Random
 
 from fleettools.core.verdict import Verdict
 from fleettools.rehearsal.soak.fleet import Actor, Fleet, outcome
-from fleettools.rehearsal.soak.ledger import Call, Message, Promise
+from fleettools.rehearsal.soak.ledger import QUEUE, Call, Message, Promise
 
-QUEUE = "msg --queue"
 _PROMISES = {0: Promise.ONCE, 1: Promise.NEVER, 75: Promise.NEVER}
 
 
