@@ -8,7 +8,6 @@ import time
 from fleettools.core import clock
 from fleettools.core.verdict import Refused
 from fleettools.records.session import Departure
-from fleettools.rehearsal.soak import transcripts
 from fleettools.rehearsal.soak.fleet import Abandoned, Fleet
 from fleettools.rehearsal.soak.ledger import Life, Promise, Recall
 from fleettools.rehearsal.soak.model import RECALL
@@ -40,7 +39,7 @@ class Closing:
         owed = [message.mark for message in sent if message.promise is Promise.ONCE]
         deadline = time.monotonic() + PATIENCE
         while owed and time.monotonic() < deadline:
-            told = "".join(e.prompt for e in transcripts.read(self._fleet.box.config, self._sid))
+            told = self._fleet.told(self._sid)
             if any(mark in told for mark in owed):
                 deadline = time.monotonic() + PATIENCE
             owed = [mark for mark in owed if mark not in told]

@@ -11,15 +11,16 @@ from random import Random
 
 import psutil
 
-from fleettools.core import clock
-from fleettools.rehearsal.soak import census
+from fleettools.rehearsal.soak import aim, census
 from fleettools.rehearsal.soak.fleet import Actor, Fleet
 from fleettools.rehearsal.soak.ledger import OK
 from fleettools.rehearsal.stand_in import ServerError
 
-AIM_FOR = 3.0
+REACTION = 0.03
+"""The mean time from taking aim to the blow."""
 JUMPS = (45, 20 * 60, 3 * 3600, 3 * 86400)
-WATCHER = "fleettools.nudge.watcher"
+
+Aim = Callable[[Fleet, Random], psutil.Process | None]
 
 
 class Faults:
@@ -28,8 +29,9 @@ class Faults:
 
     def actors(self) -> list[Actor]:
         return [
-            *[Actor("a tool is killed", 3, partial(self.kill, _is_a_tool))] * 2,
-            Actor("the watcher is killed", 10, partial(self.kill, _is_the_watcher)),
+            *[Actor("a tool is killed", 3, partial(self.kill, aim.tool))] * 2,
+            Actor("a tool is killed at tmux", 6, partial(self.kill, aim.tool_at_tmux)),
+            Actor("the watcher is killed", 10, partial(self.kill, aim.watcher)),
             Actor("tmux stops answering", 45, self.hang_tmux),
             Actor("tmux dies", 180, self.end_tmux),
             Actor("an account hits a limit", 25, self.use_up_an_account),
@@ -37,34 +39,19 @@ class Faults:
             Actor("the clock jumps, and back", 40, self.jump),
         ]
 
-    def kill(self, is_meant: Callable[[psutil.Process], bool], dice: Random) -> str | None:
-        victims = []
-        for process in self._fleet.box.processes():
-            with suppress(psutil.Error):
-                if process.cmdline()[:1] == [str(self._fleet.clock.python)] and is_meant(process):
-                    victims.append((process, " ".join(process.cmdline()[1:])))
-        if not victims:
-            return None
-        victim, what = dice.choice(victims)
-        if dice.random() < 0.7:  # or most would die while loading, with nothing at stake
-            self._await_act(victim)
-            time.sleep(dice.expovariate(1 / 0.05))
-        return self._signal(victim, signal.SIGKILL, what)
-
-    def _await_act(self, process: psutil.Process) -> None:
-        """Until it takes a lock or writes a record, which is how every act begins."""
-
-        def state_files() -> set[str]:
-            paths = (each.path for each in process.open_files())
-            return {path for path in paths if path.startswith(f"{self._fleet.box.config}/jobs/")}
-
+    def kill(self, find: Aim, dice: Random) -> str | None:
         with suppress(psutil.Error):
-            before = state_files()
-            any(state_files() - before for _ in clock.ticks(AIM_FOR, every=0.01))
+            if victim := find(self._fleet, dice):
+                time.sleep(dice.expovariate(1 / REACTION))
+                return self._signal(victim, signal.SIGKILL, " ".join(victim.cmdline()[1:]))
+        return None
 
     def hang_tmux(self, dice: Random) -> str | None:
         with self._fleet.keyboard:
-            if not (server := self._server()) or not self._signal(server, signal.SIGSTOP, "tmux"):
+            if not (server := self._server()):
+                return None
+            aim.tool_at_tmux(self._fleet, dice)
+            if not self._signal(server, signal.SIGSTOP, "tmux"):
                 return None
             self._fleet.calm.wait(dice.uniform(1, 8))
             return self._signal(server, signal.SIGCONT, "tmux")
@@ -122,13 +109,3 @@ class Faults:
 
     def _note(self, what: str) -> None:
         self._fleet.ledger.faults.append((time.time(), what))
-
-
-def _is_the_watcher(process: psutil.Process) -> bool:
-    return WATCHER in process.cmdline()
-
-
-def _is_a_tool(process: psutil.Process) -> bool:
-    """Hooks and sweeps too, but not what runs in a pane, which is about to become a session."""
-    parent = process.parent()
-    return not (_is_the_watcher(process) or (parent and parent.name().startswith("tmux")))

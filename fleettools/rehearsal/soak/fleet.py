@@ -95,6 +95,10 @@ class Fleet:
     def running(self) -> list[Life]:
         return [life for life in self.ledger.lives if not life.gone]
 
+    def told(self, sid: str) -> str:
+        """Every prompt in its transcript."""
+        return "\n".join(event.prompt for event in transcripts.read(self.box.config, sid))
+
     def conversations(self) -> dict[str, str]:
         """The slug of each that has begun, by its UUID, the oldest first."""
         slugs = {life.sid: life.slug for life in self.ledger.lives}

@@ -13,7 +13,7 @@ from fleettools.core.command import progress
 from fleettools.rehearsal.soak import census
 from fleettools.rehearsal.soak.closing import Closing
 from fleettools.rehearsal.soak.faults import Faults
-from fleettools.rehearsal.soak.fleet import Actor, Fleet
+from fleettools.rehearsal.soak.fleet import Actor, Fleet, outcome
 from fleettools.rehearsal.soak.ledger import OK, Tally
 from fleettools.rehearsal.soak.person import Person
 from fleettools.rehearsal.soak.work import Work
@@ -71,7 +71,7 @@ class Soak:
             self._pool.shutdown()
 
     def _open(self, slug: str) -> None:
-        self.tally.add("start-operator", self._work.start(slug))
+        self.tally.add("start-operator", outcome(self._work.start(slug)))
 
     def _close(self, sid: str) -> None:
         Closing(self._fleet, self._person, sid).run()
@@ -87,8 +87,8 @@ class Soak:
         def repeat(actor: Actor, dice: Random) -> None:
             pause = dice.uniform(0, min(actor.every, seconds))
             while not stop.wait(pause):
-                if outcome := actor.act(dice):
-                    self.tally.add(actor.name, outcome)
+                if result := actor.act(dice):
+                    self.tally.add(actor.name, result)
                 pause = actor.every * dice.uniform(0.1, 1.9)
                 if OK not in self.tally.of(actor.name):
                     pause = min(pause, TRY_AGAIN_AFTER)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from random import Random
 
 from fleettools.core.verdict import Verdict
 from fleettools.rehearsal.soak.fleet import Actor, Fleet, outcome
-from fleettools.rehearsal.soak.ledger import QUEUE, Call, Message, Promise
+from fleettools.rehearsal.soak.ledger import KILLED, QUEUE, Call, Message, Promise
 
 _PROMISES = {0: Promise.ONCE, 1: Promise.NEVER, 75: Promise.NEVER}
 
@@ -46,16 +47,16 @@ class Work:
         """A slug that has had a session is refused, or if that has gone, gets a new one."""
         begun = set(self.fleet.conversations().values())
         fresh = [slug for slug in self.fleet.slugs if slug not in begun]
-        return self.start(dice.choice(fresh or self.fleet.slugs))
+        return _persist(partial(self.start, dice.choice(fresh or self.fleet.slugs)))
 
-    def start(self, slug: str) -> str:
+    def start(self, slug: str) -> Call:
         goal = self._message("goal", None)
         call = self.fleet.run("start-operator", slug, "--goal", f"Work on {goal.mark}")
         if started := re.match(r"OK started \S+ (\S+)", call.said):
             goal.sid = started[1]
         if call.exit != Verdict.REFUSED:  # which it also is when the session starts at a limit
             _settle(goal, call)
-        return outcome(call)
+        return call
 
     def message(self, dice: Random) -> str | None:
         if not (sid := self._live(dice)):
@@ -63,8 +64,10 @@ class Work:
         message = self._message("msg", sid)
         command = ("msg", sid, f"Look at {message.mark}")
         _settle(message, call := self.fleet.run(*command))
+        unseen = call.exit == KILLED and message.mark not in self.fleet.told(sid)
+        in_doubt = unseen or call.exit == Verdict.COULD_NOT_LOOK
         # A retry is safe for an hour, which a jump of the clock can use up.
-        if call.exit == Verdict.COULD_NOT_LOOK and self.fleet.clock.true_since(message.began):
+        if in_doubt and self.fleet.clock.true_since(message.began):
             call = self.fleet.run(*command)
             message.promise = Promise.AT_MOST_ONCE if call.exit else Promise.ONCE
         return outcome(call)
@@ -98,7 +101,9 @@ class Work:
     def resume(self, dice: Random) -> str | None:
         running = {life.sid for life in self.fleet.running()}
         away = [sid for sid in self._current() if sid not in running]
-        return outcome(self.fleet.run("session-resume", dice.choice(away))) if away else None
+        if not away:
+            return None
+        return _persist(partial(self.fleet.run, "session-resume", dice.choice(away)))
 
     def change_task(self, dice: Random) -> str:
         """Only a session whose task is closed can expire."""
@@ -116,6 +121,13 @@ class Work:
     def _message(self, way: str, sid: str | None) -> Message:
         self.fleet.ledger.messages.append(message := Message(way, sid, time.time()))
         return message
+
+
+def _persist(attempt: Callable[[], Call]) -> str:
+    """As a script would, try once more what gave no answer."""
+    if (first := attempt()).exit in (KILLED, Verdict.COULD_NOT_LOOK):
+        return f"{outcome(first)} then {outcome(attempt())}"
+    return outcome(first)
 
 
 def _settle(message: Message, call: Call) -> None:
