@@ -142,7 +142,11 @@ class Sandbox:
 
     def end_processes(self) -> None:
         # Again until none is left: Claude Code's background service replaces what is killed.
-        while inside := self.processes():
+        # One that is just changing program shows no environment, so none must be seen twice.
+        clear = 0
+        while clear < 2:
+            inside = self.processes()
+            clear = 0 if inside else clear + 1
             for each in inside:
                 with suppress(psutil.NoSuchProcess):
                     each.kill()

@@ -55,7 +55,10 @@ class Audit:
             "no tool crashed or hung": self._tools,
         }
         found = {name: list(cases()) for name, cases in invariants.items()}
-        return [Result(name, len(each), [*filter(None, each)]) for name, each in found.items()]
+        return [
+            Result(name, len(cases), [*dict.fromkeys(filter(None, cases))])
+            for name, cases in found.items()
+        ]
 
     def _messages(self) -> Cases:
         for message in self._ledger.messages:

@@ -43,7 +43,7 @@ def soak(seed: int | None, length: float, sessions: int, cap: int, keep: bool) -
         signal.signal(ending, signal.default_int_handler)
     with Sandbox() as box:
         fleet = Fleet(box, seed, sessions, cap)
-        (run := Soak(fleet, seed)).run(length)
+        (run := Soak(fleet, seed, length)).run()
         box.end_processes()
         results, seen = _audit(fleet), _seen(fleet)
         verdict, reason = judge(results, run.untried())

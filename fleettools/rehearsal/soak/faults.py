@@ -24,8 +24,9 @@ Aim = Callable[[Fleet, Random], psutil.Process | None]
 
 
 class Faults:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, fleet: Fleet, longest: float) -> None:
+        """No fault lasts for more than `longest` seconds."""
+        self._fleet, self._longest = fleet, longest
 
     def actors(self) -> list[Actor]:
         return [
@@ -53,7 +54,7 @@ class Faults:
             aim.tool_at_tmux(self._fleet, dice)
             if not self._signal(server, signal.SIGSTOP, "tmux"):
                 return None
-            self._fleet.calm.wait(dice.uniform(1, 8))
+            self._last("tmux is stopped", dice.uniform(1, 8))
             return self._signal(server, signal.SIGCONT, "tmux")
 
     def end_tmux(self, dice: Random) -> str | None:
@@ -104,7 +105,7 @@ class Faults:
 
     def _last(self, what: str, seconds: float) -> None:
         self._note(what)
-        self._fleet.calm.wait(seconds)
+        self._fleet.calm.wait(min(seconds, self._longest))
         self._note(f"no longer: {what}")
 
     def _note(self, what: str) -> None:

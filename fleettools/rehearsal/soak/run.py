@@ -27,13 +27,13 @@ TELL_EVERY = 60.0
 
 
 class Soak:
-    def __init__(self, fleet: Fleet, seed: int) -> None:
-        self._fleet, self._seed, self.tally = fleet, seed, Tally()
+    def __init__(self, fleet: Fleet, seed: int, seconds: float) -> None:
+        self._fleet, self._seed, self._seconds, self.tally = fleet, seed, seconds, Tally()
         self._work, self._person = Work(fleet), Person(fleet)
         self._jobs = self._work.jobs()
         self._callers = self._work.actors()
         self.actions = [*self._callers, *self._jobs]
-        self.faults = [*Faults(fleet).actors(), self._person.actor()]
+        self.faults = [*Faults(fleet, seconds / 3).actors(), self._person.actor()]
         self._pool = ThreadPoolExecutor(len(self.actions) + len(self.faults) + AT_ONCE + 1)
         self._tasks: list[Future[None]] = []
 
@@ -42,16 +42,16 @@ class Soak:
         names = dict.fromkeys(actor.name for actor in (*self.actions, *self.faults))
         return [name for name in names if OK not in self.tally.of(name)]
 
-    def run(self, seconds: float) -> None:
+    def run(self) -> None:
         fleet, closed = self._fleet, threading.Event()
         try:
             fleet.set_up()
             background = [self._begin(self._count_heads, closed)]
             progress(f"Starting {len(fleet.slugs)} sessions under a cap of {fleet.ledger.cap}")
             self._for_each(fleet.slugs, self._open)
-            background += self._let_loose(self._jobs, seconds, closed)
-            storm = self._let_loose([*self._callers, *self.faults], seconds, fleet.calm)
-            self._sit_out(seconds)
+            background += self._let_loose(self._jobs, closed)
+            storm = self._let_loose([*self._callers, *self.faults], fleet.calm)
+            self._sit_out()
             fleet.calm.set()
             self._join(storm)
             fleet.ledger.calm_at = time.time()
@@ -81,11 +81,9 @@ class Soak:
         while not stop.wait(census.EVERY):
             heads.take()
 
-    def _let_loose(
-        self, actors: list[Actor], seconds: float, stop: threading.Event
-    ) -> list[Future[None]]:
+    def _let_loose(self, actors: list[Actor], stop: threading.Event) -> list[Future[None]]:
         def repeat(actor: Actor, dice: Random) -> None:
-            pause = dice.uniform(0, min(actor.every, seconds))
+            pause = dice.uniform(0, min(actor.every, self._seconds))
             while not stop.wait(pause):
                 if result := actor.act(dice):
                     self.tally.add(actor.name, result)
@@ -96,8 +94,8 @@ class Soak:
         seeds = (f"{self._seed} {actor.name} {at}" for at, actor in enumerate(actors))
         return [self._begin(repeat, a, Random(s)) for a, s in zip(actors, seeds, strict=True)]
 
-    def _sit_out(self, seconds: float) -> None:
-        began, told = time.monotonic(), -TELL_EVERY
+    def _sit_out(self) -> None:
+        began, told, seconds = time.monotonic(), -TELL_EVERY, self._seconds
         while (spent := time.monotonic() - began) < seconds + OVERTIME * bool(self.untried()):
             if spent - told >= TELL_EVERY:
                 told, sent = spent, len(self._fleet.ledger.messages)
