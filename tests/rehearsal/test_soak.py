@@ -41,7 +41,8 @@ def test_the_clock_jumps_for_the_tools_and_for_a_watcher_that_already_runs(bare_
     assert clock.true_since(began)
     clock.set(3 * 3600)
     session.hears("the alarm")
-    clock.set(-86400)
-    assert began - 86400 < bare_box.json("host-headroom")["at"] < time.time() - 86400
+    for wrong_by in (86400, -86400):
+        clock.set(wrong_by)
+        assert began < bare_box.json("host-headroom")["at"] - wrong_by < time.time()
     clock.set(0)
     assert not clock.true_since(began)

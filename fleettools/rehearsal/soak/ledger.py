@@ -111,6 +111,8 @@ class Ledger(msgspec.Struct):
     overdue: list[str] = []
     """The marks of those that had still not come when the wait for them was given up."""
     drafts: list[Draft] = []
+    screens: dict[int, str] = {}
+    """By pid, the last that the person saw with no input line."""
     lives: list[Life] = []
     grants: list[Grant] = []
     recalls: dict[str, Recall] = {}

@@ -68,6 +68,8 @@ class Person:
         pane = self._pane(pid)
         rows = self._fleet.tmux("capture-pane", "-p", "-t", pane).splitlines() if pane else []
         lines = [row.removeprefix(PROMPT).strip() for row in rows if row.startswith(PROMPT)]
+        if any(rows) and not lines:
+            self._fleet.ledger.screens[pid] = "\n".join(filter(None, rows))
         return lines[-1] if lines else None
 
     def _press(self, pid: int, *keys: str) -> None:
