@@ -89,6 +89,13 @@ class Faults:
         self._fleet.clock.set(0)
         return OK
 
+    def parting_jump(self) -> None:
+        """Leaves timers days away, with no more traffic to hide one that is never put right."""
+        self._note("the clock jumps ahead and back, for the last time")
+        self._fleet.clock.set(max(JUMPS))
+        time.sleep(1)
+        self._fleet.clock.set(0)
+
     def _server(self) -> psutil.Process | None:
         pids = map(int, self._fleet.tmux("display-message", "-p", "#{pid}").split())
         return next(iter(self._fleet.box.processes(pids)), None)

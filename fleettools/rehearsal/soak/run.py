@@ -33,7 +33,8 @@ class Soak:
         self._jobs = self._work.jobs()
         self._callers = self._work.actors()
         self.actions = [*self._callers, *self._jobs]
-        self.faults = [*Faults(fleet, seconds / 3).actors(), self._person.actor()]
+        self._faults = Faults(fleet, longest=seconds / 3)
+        self.faults = [*self._faults.actors(), self._person.actor()]
         self._pool = ThreadPoolExecutor(len(self.actions) + len(self.faults) + AT_ONCE + 1)
         self._tasks: list[Future[None]] = []
 
@@ -54,6 +55,7 @@ class Soak:
             self._sit_out()
             fleet.calm.set()
             self._join(storm)
+            self._faults.parting_jump()
             fleet.ledger.calm_at = time.time()
             progress("Delivering what is still owed, and resuming every conversation")
             fleet.set_cap(len(fleet.ledger.lives))  # so that no mail waits for a slot
