@@ -91,6 +91,7 @@ def _seen(fleet: Fleet) -> dict[str, int]:
         "conversations": len(fleet.conversations()),
         "processes": len(lives),
         "starts with the cap unchecked": sum(life.unchecked for life in lives),
+        "drafts disturbed": sum(draft.disturbed for draft in fleet.ledger.drafts),
         **fleet.model.seen,
     }
 

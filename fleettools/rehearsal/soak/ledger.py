@@ -45,7 +45,7 @@ class Message(msgspec.Struct):
 
 
 class Draft(msgspec.Struct):
-    """Words that the person typed, and saw alone on the input line."""
+    """Words that the person typed on an empty input line, and saw there."""
 
     pid: int
     mark: str
@@ -53,6 +53,8 @@ class Draft(msgspec.Struct):
     typed_at: float
     last_shown: str
     erased: bool = False
+    disturbed: bool = False
+    """Other keys showed in it, if only until the tool that sent them took them back."""
 
 
 class Life(msgspec.Struct):

@@ -44,19 +44,24 @@ class Person:
         for _ in clock.ticks(ECHO_WITHIN):
             if (line := self._line(pid)) is None or mark in line:
                 break
-        # Otherwise a tool's keys came first, or the session was already on its way out.
         if not (line and line.startswith(text)):
-            return "typed too late"
+            return "a tool's keys came first" if line else "the session was leaving"
         self._standing[pid] = draft = Draft(pid, mark, text, time.time(), line)
         self._fleet.ledger.drafts.append(draft)
+        self._revisit(pid, erase=False)
         return OK
 
     def _revisit(self, pid: int, *, erase: bool) -> None:
         if (line := self._line(pid)) is None:
             return
         if draft := self._standing.get(pid):
-            draft.last_shown = line
-            draft.erased = erase = erase or line != draft.text
+            draft.disturbed |= line != draft.text
+            for _ in clock.ticks(ECHO_WITHIN):
+                if (shown := self._line(pid)) is not None:
+                    draft.last_shown = shown
+                if shown in (None, draft.text):
+                    break
+            draft.erased = erase = shown is not None and (erase or shown != draft.text)
         if erase and line:
             self._press(pid, "C-u")
             any(not self._line(pid) for _ in clock.ticks(ECHO_WITHIN))
