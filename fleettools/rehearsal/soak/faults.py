@@ -11,6 +11,7 @@ from random import Random
 
 import psutil
 
+from fleettools.core import clock
 from fleettools.rehearsal.soak import aim, census
 from fleettools.rehearsal.soak.fleet import Actor, Fleet
 from fleettools.rehearsal.soak.ledger import OK
@@ -18,6 +19,7 @@ from fleettools.rehearsal.stand_in import ServerError
 
 REACTION = 0.03
 """The mean time from taking aim to the blow."""
+DIES_WITHIN = 30.0
 JUMPS = (45, 20 * 60, 3 * 3600, 3 * 86400)
 
 Aim = Callable[[Fleet, Random], psutil.Process | None]
@@ -63,8 +65,7 @@ class Faults:
                 return None
             began = time.time()
             struck = self._signal(server, dice.choice([signal.SIGKILL, signal.SIGTERM]), "tmux")
-            while census.is_alive(server):
-                time.sleep(census.EVERY)
+            all(census.is_alive(server) for _ in clock.ticks(DIES_WITHIN))
             self._fleet.ledger.tmux_deaths.append((began, time.time()))
             return struck
 

@@ -37,8 +37,8 @@ class Person:
             self._revisit(pid, erase=True)
 
     def _type(self, pid: int) -> str:
-        if self._line(pid) != "":
-            return "no empty line"
+        if (line := self._line(pid)) != "":
+            return "a tool had left its keys" if line else "no input line"
         text = f"half a thought on {(mark := new_mark())}"
         self._press(pid, "-l", text)
         for _ in clock.ticks(ECHO_WITHIN):

@@ -56,13 +56,7 @@ class Soak:
             fleet.calm.set()
             self._join(storm)
             self._faults.parting_jump()
-            fleet.ledger.calm_at = time.time()
-            progress("Delivering what is still owed, and resuming every conversation")
-            fleet.set_cap(len(fleet.ledger.lives))  # so that no mail waits for a slot
-            running = {life.sid for life in fleet.running()}
-            self._for_each(
-                sorted(fleet.conversations(), key=running.__contains__)[::-1], self._close
-            )
+            self._close()
             closed.set()
             self._join(background)
         finally:
@@ -75,8 +69,15 @@ class Soak:
     def _open(self, slug: str) -> None:
         self.tally.add("start-operator", outcome(self._work.start(slug)))
 
-    def _close(self, sid: str) -> None:
-        Closing(self._fleet, self._person, sid).run()
+    def _close(self) -> None:
+        """Those that run go first, to free their memory."""
+        fleet = self._fleet
+        progress("Delivering what is still owed, and resuming every conversation")
+        fleet.ledger.calm_at = time.time()
+        fleet.set_cap(len(fleet.ledger.lives))  # so that no mail waits for a slot
+        running = {life.sid for life in fleet.running()}
+        sids = sorted(fleet.conversations(), key=lambda sid: sid not in running)
+        self._for_each(sids, lambda sid: Closing(fleet, self._person, sid).run())
 
     def _count_heads(self, stop: threading.Event) -> None:
         heads = census.Census(self._fleet.box, self._fleet.ledger.lives)
