@@ -120,6 +120,13 @@ def test_only_the_start_that_said_it_could_not_look_may_pass_the_cap(story):
     assert "process 5" in story.broken()[0]
 
 
+def test_an_unchecked_start_counts_against_those_that_come_well_after_it(story):
+    story.ledger.lives.append(life(4, "d", 55, 90, unchecked=True))
+    assert story.broken() == []
+    story.ledger.lives[-1].born = 30
+    assert story.broken() == ["process 3 of c made 3 sessions under a cap of 2"]
+
+
 def test_the_death_of_tmux_excuses_only_the_sessions_that_ran_then(story):
     story.draft.erased = False
     story.told["a"].append(Event(49, ""))

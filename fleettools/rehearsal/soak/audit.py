@@ -17,6 +17,8 @@ from fleettools.rehearsal.soak.transcripts import Event
 
 NOTICED_WITHIN = 1.0
 """Seconds for which a process may have run before the census first saw it."""
+STARTS_WITHIN = 15.0
+"""Seconds from a start's admission to its process, in which an unchecked start can slip ahead."""
 
 Cases = Iterator[str | None]
 """For each case that was checked, what is wrong with it, if anything."""
@@ -116,14 +118,13 @@ class Audit:
 
     def _cap(self) -> Cases:
         """The cases are the starts that took the last slot, or one that was not there."""
-        cap, checked = self._ledger.cap, [x for x in self._ledger.lives if not x.unchecked]
-        for life in (life for life in checked if life.born < self._ledger.calm_at):
-            count = sum(other.born <= life.born <= other.present for other in checked)
+        cap, lives = self._ledger.cap, self._ledger.lives
+        for life in (x for x in lives if not x.unchecked and x.born < self._ledger.calm_at):
+            there = (x for x in lives if x.born <= life.born <= x.present)
+            count = sum(not x.unchecked or x.born < life.born - STARTS_WITHIN for x in there)
             if count >= cap:
-                over = (
-                    f"process {life.pid} of {life.sid} made {count} sessions under a cap of {cap}"
-                )
-                yield over if count > cap else None
+                made = f"made {count} sessions under a cap of {cap}"
+                yield f"process {life.pid} of {life.sid} {made}" if count > cap else None
 
     def _owners(self) -> Cases:
         """Nothing here supersedes, so whoever is given a slug has it until its process leaves."""

@@ -38,7 +38,7 @@ class Person:
 
     def _type(self, pid: int) -> str:
         if (line := self._line(pid)) != "":
-            return "a tool had left its keys" if line else "no input line"
+            return "the line was not empty" if line else "no input line"
         text = f"half a thought on {(mark := new_mark())}"
         self._press(pid, "-l", text)
         for _ in clock.ticks(ECHO_WITHIN):
