@@ -8,7 +8,7 @@ from collections.abc import Callable
 from fleettools.act import environment, gate, keyboard, track
 from fleettools.core import clock, programs, tmux
 from fleettools.core.log import log
-from fleettools.core.verdict import CouldNotLook, Failure, Refused
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import roster, screen
 from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Entry, Session
@@ -35,7 +35,8 @@ def check(session: Session, *, stop_subagents: bool = False) -> Reading:
             f" fleet attach {session.sid}"
         )
     if entry.status != "waiting":
-        keyboard.clear_pane(session)
+        if not _was_cut_off(session):
+            keyboard.clear_pane(session)
     elif not screen.read(keyboard.pane_of(session)).at_limit_dialog:
         raise Refused(f"{session.name} is in a dialog; see fleet attach {session.sid}")
     return reading
@@ -65,10 +66,15 @@ def leave(
                     log("session-exit", f"{record.sid} ({session.name}) {reason}")
                     return
                 _back_out_if_asked(session)
-        except Failure:
+        except Refused:  # after any other failure, `/exit` may be on its line, or on its way
             records.amend(record.process, leaving=None)
             raise
     raise CouldNotLook(f"{session.name} was asked to leave, and still runs {EXIT_TIMEOUT:g}s later")
+
+
+def _was_cut_off(session: Session) -> bool:
+    """An earlier try was killed between typing and Enter."""
+    return bool(session.record and session.record.leaving) and keyboard.shows_just(session, "/exit")
 
 
 def _ask(reading: Reading, entry: Entry) -> None:
@@ -78,7 +84,8 @@ def _ask(reading: Reading, entry: Entry) -> None:
         return
     if reading.pulse.state is State.WALLED:
         keyboard.close_limit_dialog(reading.session)
-    keyboard.submit(reading.session, "/exit", busy=entry.status == "busy")
+    typed = _was_cut_off(reading.session)
+    keyboard.submit(reading.session, "/exit", already_typed=typed, busy=entry.status == "busy")
     if entry.status == "busy":
         _stop_subagents(reading.session)
 

@@ -135,7 +135,9 @@ def _in_sandbox(drill: str | None, claude: str | None) -> str:
         box.api.script(CUE, shell(COMMAND), lambda request: Reply(request.news))
         for name in ("one", "two") if drill else ():
             box.run("ccswitch", "mint", name, "--stdin", stdin=box.subscription(name).token)
-            box.run("ccswitch", "preflight", name)
+            if (measured := box.run("ccswitch", "preflight", name)).returncode:
+                said = (measured.stdout + measured.stderr).strip()
+                raise CouldNotLook(f"in the sandbox, ccswitch preflight said: {said}")
         result = json.loads(
             box.run("fleet-e2e", "--json", *([f"--{drill}"] if drill else [])).stdout
         )

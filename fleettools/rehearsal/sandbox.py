@@ -123,6 +123,7 @@ class Sandbox:
             capture_output=True,
             encoding="utf-8",
             timeout=180,
+            start_new_session=True,  # the caller's terminal is not the sandbox's either
         )
 
     @property

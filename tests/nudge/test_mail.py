@@ -4,6 +4,7 @@ import signal
 import sys
 from pathlib import Path
 
+from fleettools.rehearsal.soak.wall_clock import WallClock
 from tests.support.box import Live, until
 
 QUEUE = """
@@ -129,3 +130,19 @@ def test_a_session_with_no_inbox_gets_its_mail_once_the_draft_has_gone(box):
     assert "my draft" in session.screen()
     session.press("C-u")
     assert "my draft" not in session.hears("letter-0.")
+
+
+def test_mail_that_waits_for_a_slot_goes_after_the_clock_is_set_back(bare_box):
+    box, clock = bare_box, WallClock(bare_box)
+    box.ok("fleet", "up")
+    one = box.start("one", "--goal", "hello")
+    box.ok("fleet", "task", "done", "one")
+    clock.set(3 * 86400)
+    box.set("session_cap.expire_after", "0s")
+    box.ok("session-cap", "expire")
+    box.cap(0)
+    box.ok("msg", "--queue", "one", "the letter")
+    until(lambda: "0 of 0 sessions" in box.log("nudge"))
+    clock.set(0)
+    box.cap(1)
+    one.hears("the letter")

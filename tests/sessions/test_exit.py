@@ -126,3 +126,13 @@ def test_exit_is_taken_back_out_of_a_draft_that_began_just_before_it(box):
     mac.program(box.bin, "tmux", f'{race}\nexec {real} "$@"')
     assert "taken back" in box.fails(1, "session-exit", "one")
     until(lambda: "❯\xa0my draft" in map(str.rstrip, session.screen().splitlines()))
+
+
+def test_an_exit_that_was_killed_before_enter_is_finished_by_the_next(box):
+    session, real = box.start("one"), (box.bin / "tmux").resolve()
+    (box.bin / "tmux").unlink()
+    fatal = '[ -e killed ] || case "$*" in *Enter) touch killed; kill -9 $PPID; exit;; esac'
+    mac.program(box.bin, "tmux", f'{fatal}\nexec {real} "$@"')
+    box.fails(-9, "session-exit", "one")
+    box.ok("session-exit", "one")
+    assert not session.alive()

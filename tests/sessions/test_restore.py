@@ -136,3 +136,12 @@ def test_a_session_can_neither_restore_nor_thaw(box):
     for line in ("fleet restore", "fleet thaw"):
         assert "is for a person" in box.inside(session, line)[1]
     assert box.json("fleet", "status")["frozen"]
+
+
+def test_a_conversation_whose_task_has_been_started_again_stays_away(box):
+    first, _ = box.busy("one")
+    os.kill(box.tmux_pid, signal.SIGKILL)
+    until(lambda: not first.alive())
+    second = box.start("one", "--goal", "hello")
+    box.ok("fleet", "restore", "--continue")
+    assert [row["sid"] for row in box.sessions()] == [second.sid]
