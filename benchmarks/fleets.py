@@ -13,6 +13,7 @@ from fleettools.act import own
 from fleettools.ccswitch import journal
 from fleettools.core import git, log, process, store
 from fleettools.records import host, post, session, task
+from fleettools.records.terms import Acceptance, Check, Contract, Phase
 from fleettools.rehearsal.stand_in import Reply, shell
 from fleettools.systems import bake
 from tests.support.dummies import Dummy, in_a_pane
@@ -72,7 +73,7 @@ class Filler:
         return live
 
     def sessions(self, count, mean_bytes):
-        """Each has an active task, and every tenth a worktree."""
+        """Each has an active task under the supervisor, and every tenth a worktree."""
         made = []
         for n in range(count):
             slug = self._slug()
@@ -102,7 +103,9 @@ class Filler:
         record.task, record.launched, record.registered = slug, True, True
         goal = "Mend what is broken. " * self.chance.randrange(1, 100)
         made = task.Task(slug, state, goal, str(cwd), sid, record.thread, time.time())
-        made.worktree = tree
+        made.worktree, made.acceptance = tree, Acceptance(goal, [Check("cmd", "make test")])
+        made.contract = Contract(1, [f"{cwd}/{slug}"], [f"{cwd}/{slug}.md"], None)
+        made.contract.reach(Phase.DISPATCHED)
         own.bind(made, None, "a benchmark")
         journal.note_stay(sid, "work")
         return session.update(identity, lambda _: record)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
-from fleettools.core import paths, programs, tmux
+from fleettools.core import paths, process, programs, tmux
 from fleettools.core.verdict import CouldNotLook
 from fleettools.records import accounts
 
@@ -37,6 +38,14 @@ def for_a_child(given: Mapping[str, str] = os.environ) -> dict[str, str]:
     if env.get("CLAUDE_CONFIG_DIR"):
         env["CLAUDE_CONFIG_DIR"] = os.path.abspath(env["CLAUDE_CONFIG_DIR"])
     return env
+
+
+def of_session(pid: int | None) -> dict[str, str]:
+    """For a command that is run on a session's behalf. With no such process, the caller's."""
+    with suppress(CouldNotLook):
+        if pid:
+            return for_a_child(process.environment(pid))
+    return for_a_child()
 
 
 def of_server(socket: str | None) -> set[str]:

@@ -26,8 +26,6 @@ from fleettools.records.session import Place, SessionRecord
 READY_TIMEOUT = 60.0
 PATIENCE = 1.5
 """Seconds for which a dialog must last, or a first request go unrefused, to be believed."""
-MOST_PROMPT_BYTES = 120_000
-"""Linux takes no single argument longer than 128 KiB."""
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -86,7 +84,7 @@ def rehearse(plan: Plan, ahead: int = 0) -> Answer:
 
 
 def launch(
-    plan: Plan, on_start: Callable[[Launched], None] | None = None, *, reserved: bool = False
+    plan: Plan, on_start: Callable[[Launched], object] | None = None, *, reserved: bool = False
 ) -> Launched:
     """Start a session and wait until it has taken its prompt, or with none, until it is ready.
 
@@ -123,7 +121,7 @@ def _command(plan: Plan) -> list[str]:
     return [programs.ours("ccswitch"), "exec", *account, "--", *claude]
 
 
-def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], None] | None) -> Launched:
+def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], object] | None) -> Launched:
     env = environment.for_a_child(plan.inherited or os.environ)
     # A session hides its token from its shell. As with plain tmux, the server's then applies.
     hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else set()

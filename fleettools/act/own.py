@@ -39,9 +39,9 @@ def bind(task: Task, before: Owner | None, author: str) -> None:
 
 def undo(slug: str, earlier: Task | None, author: str) -> None:
     """After a session died while starting. The epoch does not go back."""
-    if earlier:
+    if earlier and earlier.thread:
         bind(earlier, current(slug), author)
         return
     with owner.slug_leases(slug).edit() as book:
         book.leases.pop(slug, None)
-        tasks.discard(slug)
+        tasks.save(earlier) if earlier else tasks.discard(slug)

@@ -43,7 +43,7 @@ def plan(target: str, *, cwd: str | None = None, over_cap: bool = False) -> Plan
         sid=sid,
         name=record.name if record else "",
         cwd=cwd,
-        arguments=flags.in_mode(record.flags, _last_mode(path, record)) if record else [],
+        arguments=flags_of(record, path) if record else [],
         resume=True,
         over_cap=over_cap,
         ours=bool(record and record.launched),
@@ -61,7 +61,12 @@ def resume(wanted: Plan) -> Launched:
         return launch.launch(wanted)
 
 
-def _last_mode(path: str, record: SessionRecord) -> str | None:
+def flags_of(record: SessionRecord, its_transcript: str | None) -> list[str]:
+    """For the session that carries on from it, which is to be no bolder."""
+    return flags.in_mode(record.flags, _last_mode(its_transcript, record))
+
+
+def _last_mode(path: str | None, record: SessionRecord) -> str | None:
     """By its latest prompt or the latest Stop hook, whichever is later."""
     stop = record.last_stop.permission_mode if record.last_stop else None
     with suppress(CouldNotLook):

@@ -54,12 +54,11 @@ def is_past_the_line(known: Meter) -> bool:
 
 def kick(unless_within: float = 0) -> None:
     """Start a sweep in the background, unless one is already waiting to begin."""
-    import subprocess
     import sys
     import time
 
     from fleettools.act import environment
-    from fleettools.core import files
+    from fleettools.core import files, programs
 
     stamp = paths.jobs("ccswitch", "kicked")
     if os.path.exists(stamp) and 0 <= time.time() - os.path.getmtime(stamp) < unless_within:
@@ -67,14 +66,6 @@ def kick(unless_within: float = 0) -> None:
     if (place_in_line := files.try_lock(paths.jobs("ccswitch", "next.lock"))) is None:
         return
     files.touch(stamp)
-    subprocess.Popen(
-        [sys.executable, "-I", "-m", "fleettools.ccswitch.sweep", str(place_in_line)],
-        env=environment.for_a_child(),
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        pass_fds=[place_in_line],
-        start_new_session=True,
-    )
+    sweep = [sys.executable, "-I", "-m", "fleettools.ccswitch.sweep", str(place_in_line)]
+    programs.detach(sweep, environment.for_a_child(), place_in_line)
     os.close(place_in_line)

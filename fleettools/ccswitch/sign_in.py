@@ -17,7 +17,7 @@ from fleettools.core import files, given, paths, plain, programs
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
 from fleettools.observe import caller
-from fleettools.records import accounts, meter
+from fleettools.records import accounts, meter, schedule
 from fleettools.records.meter import Meter
 
 SIGN_IN_TIMEOUT = 900
@@ -97,7 +97,7 @@ def remove(name: str, dry_run: bool) -> Answer:
             shutil.rmtree(accounts.folder(name))
     meter.forget(name)
     journal.decided(f"removed the account {name}")
-    notes = ["Its token stays valid until you revoke it at claude.ai.", *_reload_jobs()]
+    notes = ["Its token stays valid until you revoke it at claude.ai.", *schedule.reload()]
     return Answer(f"OK removed {name}", notes=notes, name=name)
 
 
@@ -138,7 +138,7 @@ def _added(name: str, kind: str) -> Answer:
     files.replace(accounts.folder(name, accounts.KIND), f"{kind}\n".encode())
     meter.forget(name)
     journal.decided(f"{'added' if is_new else 'renewed'} the account {name} ({kind})")
-    pool, notes = Pool(), _reload_jobs()
+    pool, notes = Pool(), schedule.reload()
     if kind == accounts.LOGIN:
         probe.refresh(pool.seat(name), 0)
     else:
@@ -151,11 +151,3 @@ def _added(name: str, kind: str) -> Answer:
             f"Use only subscriptions that are your own, and read Anthropic's terms first: {TERMS}"
         )
     return Answer(f"OK {name} is an account", notes=notes, name=name, kind=kind)
-
-
-def _reload_jobs() -> list[str]:
-    try:
-        programs.run(programs.ours("fleet"), "job", "--reload", timeout=120)
-    except CouldNotLook as error:
-        return [f"The scheduled jobs may be out of date: {error}; run fleet up"]
-    return []

@@ -17,14 +17,24 @@ _QUIET = {
 }
 
 
+_US = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "fleettools"), ("EMAIL", "fleettools@localhost"))
+}
+
+
 def run(
     folder: str,
     *arguments: str,
     timeout: float = TIMEOUT,
     stdin: str = "",
     fine: tuple[int, ...] = (0,),
+    as_us: bool = False,
     **variables: str,
 ) -> str:
+    """With `as_us`, a commit is made under this program's name, and not under the person's."""
+    variables |= _US if as_us else {}
     env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
     return programs.run(
         *("git", "-C", folder, *arguments),

@@ -5,8 +5,27 @@ from __future__ import annotations
 import os
 from typing import BinaryIO
 
-from fleettools.core import files
+from fleettools.core import files, programs
 from fleettools.core.verdict import CouldNotLook, WrongUsage
+
+
+def shell_line(source: str, what: str) -> str:
+    """One that could never run would be a silent stall."""
+    line = text(source, what, 100_000)
+    try:
+        programs.run("/bin/sh", "-n", "-c", line, timeout=10)
+    except programs.Failed as error:
+        raise WrongUsage(f"{what} is not a command: {error}") from error
+    return line
+
+
+def prompt(argument: str | None, file: BinaryIO | None, what: str) -> str | None:
+    """A session's first words. Linux takes no single argument longer than 128 KiB."""
+    if argument is not None and file:
+        raise WrongUsage(f"give {what} as text or in a file, not both")
+    if (source := file or argument) is None:
+        return None
+    return text(source, what, 120_000).replace("\r\n", "\n").replace("\r", "\n").strip("\n")
 
 
 def text(source: str | BinaryIO, what: str, most_bytes: int) -> str:

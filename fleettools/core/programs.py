@@ -109,6 +109,23 @@ def _end(child: Popen[bytes], *, whole_group: bool) -> None:
             child.wait(2)
 
 
+def detach(command: Sequence[str], env: Mapping[str, str], *keeping: int) -> Popen[bytes]:
+    """Start a process that outlives this one, with no terminal. It inherits `keeping`."""
+    import subprocess
+
+    nowhere = subprocess.DEVNULL
+    return subprocess.Popen(
+        command,
+        env=env,
+        cwd="/",
+        stdin=nowhere,
+        stdout=nowhere,
+        stderr=nowhere,
+        pass_fds=keeping,
+        start_new_session=True,
+    )
+
+
 def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     import signal
 

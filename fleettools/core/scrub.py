@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+MARK = "(secret)"
 _TOKENS = r"""(?x)
     (?<![A-Za-z0-9])
     (?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|npm_|pypi-|hf_|AKIA|AIza)
@@ -19,7 +20,7 @@ _NAMES = "(?:token|secret|passw(?:or)?d|key)"
 _LABELLED = rf"""(?xi)
     (
         (?: {_NAMES}["']?[ \t]*[=:] | (?<![\w-])--[\w-]*{_NAMES}[ \t]
-          | (?:bearer|authorization:\ \w+)[ \t] )
+          | (?:bearer|authorization:\ \w+)[ \t] | [ ](?:-u|--user)[ ]["']?[\w.-]{1, 64}: )
         [ \t]* ["']?
     )
     (?: (?<=')[^'\n]{{6,}}(?='(?!\w)) | (?<=")[^"\n]{{6,}}(?="(?!\w)) | [^\s&"']{{6,}} )
@@ -28,13 +29,17 @@ _LABELLED = rf"""(?xi)
 _INERT = str.maketrans("@<>[]*`~|#&", "\uff20\u2039\u203a\uff3b\uff3d\u2217'\u223c\xa6\uff03\uff06")
 
 
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    return [env[name] for name in env if re.search("TOKEN|KEY|SECRET|PASSW", name.upper())]
+
+
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Without `secrets`, the environment's own, or anything shaped like a token."""
-    named = (v for k, v in os.environ.items() if re.search("TOKEN|KEY|SECRET|PASSW", k.upper()))
+    named = secrets_in(os.environ)
     for secret in sorted({*secrets, *named}, key=len, reverse=True):
         if len(secret) >= 8:
-            text = text.replace(secret, "(secret)")
-    return re.sub(_LABELLED, r"\1(secret)", re.sub(_TOKENS, "(secret)", text))
+            text = text.replace(secret, MARK)
+    return re.sub(_LABELLED, rf"\1{MARK}", re.sub(_TOKENS, MARK, text))
 
 
 def defuse(text: str) -> str:

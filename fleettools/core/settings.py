@@ -103,6 +103,23 @@ class Controls(Table):
     timeout: Duration = Duration("10m")
 
 
+class Tasks(Table):
+    lease: Duration = Duration("30m")
+    check_timeout: Duration = Duration("10m")
+
+
+class Supervise(Table):
+    stall_after: Duration = Duration("30m")
+    back_off: Duration = Duration("1m")
+    rounds: Annotated[int, msgspec.Meta(ge=0)] = 3
+    hand_overs: Annotated[int, msgspec.Meta(ge=0)] = 1
+
+
+class Queues(Table):
+    quick: Duration = Duration("60s")
+    breaker_after: Annotated[int, msgspec.Meta(ge=1)] = 3
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -118,6 +135,9 @@ TABLES: dict[str, type[Table]] = {
     "boards": Boards,
     "doctrine": Doctrine,
     "controls": Controls,
+    "tasks": Tasks,
+    "supervise": Supervise,
+    "queues": Queues,
     "schedule": Schedule,
 }
 

@@ -73,6 +73,18 @@ function show(view) {
     ["Account", "spare", (each) => each.account],
     ["Where", "spare long faint", (each) => each.where],
   ], sessions));
+  fill("tasks", ...(view.tasks.length ? [el("h2", "", "Tasks"), table([
+    ["Task", "long", (each) => each.slug],
+    ["Phase", "words", (each) => state(each.standing)],
+    ["Reached", "spare long faint", (each) => each.phases.join(" \u2192 ")],
+    ["Supervisor", "long faint", (each) => each.note],
+  ], view.tasks)] : []));
+  fill("queues", ...(view.queues.length ? [el("h2", "", "Queues"), table([
+    ["Queue", "long", (each) => each.name],
+    ["State", "words", (each) => state(each.state)],
+    ["Jobs", "", (each) => each.keys.length],
+    ["Why", "long faint", (each) => each.reason],
+  ], view.queues)] : []));
   fill("memory", el("h2", "", "Memory"), el("p", "", view.memory), ...chart([view.trend], view.at, "in use"));
   const accounts = view.accounts.map((each, n) => ({ ...each, colour: SERIES[n % SERIES.length] }));
   fill("accounts", el("h2", "", "Accounts"), ...(accounts.length ? [table([

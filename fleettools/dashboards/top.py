@@ -230,6 +230,11 @@ def _summary(view: View) -> list[Text]:
     counts = Counter(row.state for row in view.systems if row.state in fine)
     systems = Text(", ").join([*troubled, *(Text(f"{n} {state}") for state, n in counts.items())])
     lines.append(Text.assemble(("Systems  ", "bold"), systems))
+    for heading, shown in (
+        ("Tasks    ", [f"{each['slug']} {each['standing']}" for each in view.tasks]),
+        ("Queues   ", [f"{each['name']} {each['state']}" for each in view.queues]),
+    ):
+        lines += [Text.assemble((heading, "bold"), " · ".join(shown))] if shown else []
     return lines + [Text(event, "dim") for event in view.events[:4]]
 
 

@@ -14,13 +14,17 @@ from fleettools.ccswitch import listing, pace
 from fleettools.ccswitch.pool import Pool
 from fleettools.core import files, log, words
 from fleettools.core.verdict import CouldNotLook
+from fleettools.queues import cli as queues
+from fleettools.queues import record as queue_record
 from fleettools.records import host
 from fleettools.records.markers import PINNED
 from fleettools.session_cap import headroom
 from fleettools.sessions import status
 from fleettools.systems import catalog
+from fleettools.tasks import watches
 
 MOST_EVENTS = 30
+MOST_TASKS = 200
 SYSTEMS_EVERY = 15
 EVENTS_OF = ("alerts", "launch", "session-exit", "freeze", "slug-owner", "drive-gate")
 
@@ -52,6 +56,9 @@ class View(msgspec.Struct):
     trend: list[tuple[float, float]] = []
     """The share of memory in use, over the last day."""
     accounts: list[dict[str, Any]] = []
+    tasks: list[dict[str, Any]] = []
+    """As the supervisor last wrote them down, the open ones first."""
+    queues: list[dict[str, Any]] = []
     systems: list[catalog.Row] = []
     events: list[str] = []
 
@@ -64,7 +71,7 @@ class Viewer:
     def read(self, *, with_ended: bool = False) -> View:
         """A part that cannot be read is named, and the others are still shown."""
         view = View(time.time())
-        for part in (_sessions, _memory, _accounts, _events, *[_ended] * with_ended):
+        for part in (_sessions, _memory, _accounts, _work, _events, *[_ended] * with_ended):
             with _noting(view):
                 part(view)
         if time.monotonic() - self._systems_at >= SYSTEMS_EVERY:
@@ -145,6 +152,26 @@ def _accounts(view: View) -> None:
             if view.at - each.at < pace.LENGTH
         ]
         view.accounts.append(listing.facts(pool, seat) | {"week": week})
+
+
+def _work(view: View) -> None:
+    latest = watches.latest()
+    stale = f"as of {words.duration(view.at - latest.at)} ago: " * (
+        view.at - latest.at > host.STALE_AFTER
+    )
+    view.tasks = [
+        {
+            "slug": row.slug,
+            "standing": row.standing if row.state in ("active", "done") else row.state,
+            "phases": [
+                f"{phase} {words.duration(view.at - at)}" for phase, at in row.reached.items()
+            ],
+            "note": stale + words.one_line(row.note),
+        }
+        for row in sorted(latest.tasks, key=lambda row: row.state == "done")[:MOST_TASKS]
+    ]
+    view.queues, problems = queues.overview(queue_record.names())
+    view.problems += problems
 
 
 def _events(view: View) -> None:

@@ -13,6 +13,7 @@ from fleettools.install import hooks, stragglers
 from fleettools.observe import roster
 from fleettools.records import accounts, archive, flag_file, post
 from fleettools.records import task as tasks
+from fleettools.recovery import durable
 
 
 def listing() -> Iterator[str]:
@@ -33,6 +34,8 @@ def listing() -> Iterator[str]:
         paths.jobs("nudge"): f"{count(mail, 'message')} and {count(wakes, 'wake')},"
         " which wait for fleet up",
         paths.jobs(""): "logs and other records, beside Claude Code's own background jobs",
+        paths.jobs("queues"): "run queues, which wait for fleet up",
+        durable.repository(): "the copy of the tasks that fleet sync pushes",
         settings.path(): "your settings",
     }
     yield from (

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from fleettools.act import environment, wakes
-from fleettools.core import given, process, programs, words
+from fleettools.core import given, process, words
 from fleettools.core.command import TakesText, command, dry_run, seconds
 from fleettools.core.process import Identity
 from fleettools.core.verdict import Answer, WrongUsage
@@ -94,7 +94,7 @@ def _condition(chosen: dict[str, Any]) -> When:
         case {"file": path}:
             return File(os.path.abspath(os.path.expanduser(given.text(path, "the path", 4096))))
         case {"cmd": line}:
-            line = given.text(line, "the command", MOST_BYTES)
+            line = given.shell_line(line, "--cmd")
             return Cmd(line, os.getcwd(), os.pathsep.join(os.get_exec_path()))
         case {"pid": pid}:  # one that has ended already fires at once
             return Pid(found.identity if (found := process.find(pid)) else Identity(pid, "", ""))
@@ -107,10 +107,6 @@ def _condition(chosen: dict[str, Any]) -> When:
 
 def _check_command(line: str, session: Session) -> None:
     """One that can never succeed would be a silent stall."""
-    try:
-        programs.run("/bin/sh", "-n", "-c", line, timeout=10)
-    except programs.Failed as error:
-        raise WrongUsage(f"--cmd is not a command: {error}") from error
     its_own = environment.for_a_child(process.environment(session.process.pid))
     for name in set(re.findall(r"\$\{?(\w+)", line)) - {"PATH", "PWD"}:
         if name in os.environ and name not in its_own:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import select
-import subprocess
 import threading
 import time
 from collections.abc import Callable
@@ -12,15 +11,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from fleettools.act import environment
-from fleettools.core import clock, process, words
+from fleettools.core import clock, leash, words
 from fleettools.core.log import log
-from fleettools.core.verdict import CouldNotLook
+from fleettools.observe import folders
 from fleettools.records.post import Cmd, File, Pid, Stale, Time, Wake
 
 CMD_TIMEOUT = 600.0
-CANNOT_RUN = (126, 127)
-# When its input closes, as it does if the watcher dies, it ends its whole process group.
-_ON_A_LEASH = 'exec 3<&0; { read _ <&3; kill -KILL 0; } & /bin/sh -c "$1" </dev/null 3<&-'
 UNSEEN_EVERY = 120.0
 """A network file system, or a link to elsewhere, sends no event."""
 
@@ -68,7 +64,8 @@ class Conditions:
     def _stale(self, wake: Wake, stale: Stale, now: float) -> Status:
         since = self._quiet_since.get(_key(wake), wake.at)
         if now >= since + stale.seconds:  # only then is the folder worth walking
-            since = max(since, clock.awake_since(now), min(now, _last_change(stale.folder)))
+            changed = max(folders.change_times(stale.folder), default=0)
+            since = max(since, clock.awake_since(now), min(now, changed))
             self._quiet_since[_key(wake)] = since
         if now < since + stale.seconds:
             return Status(again_at=since + stale.seconds)
@@ -78,7 +75,7 @@ class Conditions:
         ended_at, code = self._ran.get(_key(wake), (0, 1))
         if code == 0:
             return Status("its command succeeded")
-        if code in CANNOT_RUN:  # waiting on would be a silent stall
+        if code in leash.CANNOT_RUN:  # waiting on would be a silent stall
             return Status(f"its command CANNOT BE RUN (exit {code}), so this says nothing more")
         if ended_at <= now < (again_at := ended_at + clock.backoff(now - wake.at)):
             return Status(again_at=again_at)
@@ -114,16 +111,6 @@ def _key(wake: Wake) -> tuple[str, float]:
     return wake.key, wake.at
 
 
-def _last_change(folder: str) -> float:
-    """By ctime, which a copy that keeps its old mtime moves too."""
-    latest = 0.0
-    for parent, _, names in os.walk(folder):
-        for path in (f"{parent}/.", *(os.path.join(parent, name) for name in names)):
-            with suppress(OSError):
-                latest = max(latest, os.lstat(path).st_ctime)
-    return latest
-
-
 def _await_exit(wake: Wake, pid: int, alive: Callable[[], bool]) -> None:
     handles: list[int] = []
     if pidfd_open := getattr(os, "pidfd_open", None):  # only Linux can wait for a stranger so
@@ -140,25 +127,7 @@ def _await_exit(wake: Wake, pid: int, alive: Callable[[], bool]) -> None:
 
 def _run(wake: Wake, cmd: Cmd, session_pid: int | None) -> int:
     """It is ended, with its children, at its time limit and when its wake is stopped."""
-    env = dict(os.environ)
-    with suppress(CouldNotLook):
-        env = environment.for_a_child(process.environment(session_pid)) if session_pid else env
-    try:
-        child = subprocess.Popen(
-            ["/bin/sh", "-c", _ON_A_LEASH, "nudge", cmd.line],
-            cwd=cmd.cwd,
-            env=env | {"PATH": cmd.search_path},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-    except (FileNotFoundError, PermissionError):
-        return CANNOT_RUN[0]
-    with child:
-        for _ in clock.ticks(CMD_TIMEOUT, every=0):
-            with suppress(subprocess.TimeoutExpired):
-                return child.wait(1)
-            if not os.path.exists(wake.path):
-                break
-    return child.returncode
+    env = environment.of_session(session_pid)
+    env |= {"PATH": cmd.search_path}
+    code = leash.run(cmd.line, cmd.cwd, env, CMD_TIMEOUT, wanted=lambda: os.path.exists(wake.path))
+    return -1 if code is None else code

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from fleettools.act import admit, keyboard, resume, speak
+from fleettools.act.launch import DiedStarting
 from fleettools.core import alerts, clock, freeze, store
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log
@@ -236,9 +237,11 @@ class Desk:
         return True
 
     def _serve_absent(self, letter: Entry[Letter] | None, armed: list[Entry[Wake]]) -> None:
-        """Only one that expired is brought back. Any other left on purpose, or awaits a restore."""
+        """One that expired is brought back, and one that died if its supervisor asks."""
         record = records.departure(self.thread)
-        if letter and letter.item.if_warm:
+        if revival := self._open(post.letter_path(self.thread, post.REVIVE), Letter):
+            self._attempt("its post", partial(self._revive, revival, record), revival.item.sid)
+        elif letter and letter.item.if_warm:
             self._drop(letter, letter.item.sid, "it is not running")
         elif record and record.ending and record.ending.reason is Departure.EXPIRED:
             simple = (
@@ -259,11 +262,26 @@ class Desk:
             for entry in armed:
                 entry.finish()
 
+    def _revive(self, revival: Entry[Letter], record: SessionRecord | None) -> bool:
+        """The letter waits out a full fleet, and goes with a resume that has really failed."""
+        try:
+            if record and record.ending and record.ending.reason.unexplained:
+                return self._resume(record)
+        except (DiedStarting, resume.Impossible) as failure:
+            log("nudge", f"{revival.item.sid} could not be revived: {failure}")
+        revival.finish()
+        self._soon(0)
+        return True
+
     def _resume(self, record: SessionRecord) -> bool:
         plan = resume.plan(record.sid)
         admit.enforce(admit.look(), over_cap=False)  # without a log line for every try
         log("nudge", f"resuming {record.sid} for its post")
-        resume.resume(msgspec.structs.replace(plan, unattended=True, socket=record.tmux_socket))
+        resume.resume(
+            msgspec.structs.replace(
+                plan, unattended=True, socket=record.tmux_socket, place=record.place
+            )
+        )
         self._soon(0)
         return True
 

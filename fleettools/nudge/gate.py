@@ -10,7 +10,11 @@ from enum import Enum
 
 import msgspec
 
-from fleettools.core import files, paths, store
+from fleettools.core import files, paths, store, words
+from fleettools.core.verdict import CouldNotLook
+from fleettools.observe import work
+from fleettools.records import result
+from fleettools.records import task as tasks
 
 MOST_BLOCKS = 6
 NO_PROGRESS_FOR = 25 * 60
@@ -22,6 +26,20 @@ class Marker(store.Record):
     sid: str
     queue: str
     armed_at: float
+    task: str | None = None
+    """With this in place of a queue, what is left is the task's checks that have yet to pass."""
+
+    def left(self) -> list[str]:
+        if not self.task:
+            return work.queued(self.queue)
+        if not (task := tasks.load(self.task)):
+            raise CouldNotLook(f"there is no task {self.task}")
+        return result.unmet(task) if task.is_open else []
+
+    def holding(self, left: list[str]) -> str:
+        if not self.task:
+            return work.holding(self.queue, left)
+        return f"{self.task} has {words.count(len(left), 'check')} to pass: {words.some(left)}"
 
 
 class Progress(store.Record):

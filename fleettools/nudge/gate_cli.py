@@ -11,12 +11,12 @@ from fleettools.act import wakes
 from fleettools.core import files, paths, store, words
 from fleettools.core.command import command, dry_run, group
 from fleettools.core.log import log
-from fleettools.core.verdict import Answer, CouldNotLook
+from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
 from fleettools.nudge import arming, gate
 from fleettools.nudge.gate import Marker
-from fleettools.observe import address, arguments, caller, flags, inbound, work
-from fleettools.observe.roster import Session
-from fleettools.records.post import Wake, Work
+from fleettools.observe import address, arguments, caller, flags, inbound
+from fleettools.records import task as tasks
+from fleettools.records.post import Work
 
 TEXT = "Deal with the next file in the queue, and remove it."
 
@@ -24,34 +24,41 @@ TEXT = "Deal with the next file in the queue, and remove it."
 @command(example="drive-gate arm --queue ./queue")
 @click.option(
     "--queue",
-    required=True,
     type=click.Path(exists=True, file_okay=False, resolve_path=True),
     help="A folder with one file for each piece of work.",
 )
+@click.option("--task", metavar="SLUG", help="Instead: until fleet task check last passed.")
 @arguments.sid_option
 @dry_run
-def arm(queue: str, sid: str | None, dry_run: bool) -> Answer:
+def arm(queue: str | None, task: str | None, sid: str | None, dry_run: bool) -> Answer:
     """Refuse a session's stops while the queue holds files, and arm a wake as well."""
+    if (queue is None) == (task is None):
+        raise WrongUsage("give either --queue or --task")
+    if task is not None and not ((found := tasks.load(task)) and found.checks):
+        raise Refused(f"{task} is no task with checks; see fleet task accept")
     arming.check(session := address.live_or_own(sid))
     inbound.insist_on_hook("Stop", "the gate", session.cwd, flags.of(session))
-    queued = work.queued(queue)
+    wanted = Marker("", "", queue or "", time.time(), task)
+    queued = wanted.left()
     if dry_run:
         return Answer(words.one_line(f"OK would gate {session.name}"), **session.facts())
     earlier = arming.standing(session)
-    wake = arming.wake_for(session, earlier.text if earlier else TEXT, Work(queue))
+    wake = arming.wake_for(
+        session,
+        earlier.text if earlier else f"Carry on with the task {task}." if task else TEXT,
+        Work(queue),
+    )
     # A session that arms its own gate again does not start its limits again.
-    if not (os.path.exists(gate.marker_path(wake.thread)) and _is_same(earlier, queue, session)):
-        gate.arm(Marker(wake.thread, wake.sid, queue, time.time()), queued)
+    wanted.thread, wanted.sid = wake.thread, wake.sid
+    armed = store.load(gate.marker_path(wake.thread), Marker) if arming.is_caller(session) else None
+    if not armed or (armed.queue, armed.task) != (wanted.queue, task):
+        gate.arm(wanted, queued)
     notes = wakes.leave(wake)
-    log("drive-gate", f"armed for {wake.sid} on {queue}")
+    log("drive-gate", f"armed for {wake.sid} on {queue or task}")
     marker = gate.marker_path(wake.thread)
-    said = f"OK {session.name} is gated on {words.count(len(queued), 'file')} by {marker}"
+    left = words.count(len(queued), "check" if task else "file")
+    said = f"OK {session.name} is gated on {left} by {marker}"
     return Answer(words.one_line(said), notes=notes, **session.facts(), marker=marker)
-
-
-def _is_same(earlier: Wake | None, queue: str, session: Session) -> bool:
-    same = earlier and isinstance(earlier.when, Work) and earlier.when.queue == queue
-    return bool(same) and arming.is_caller(session)
 
 
 @command(example="drive-gate release --sid fix-login")
@@ -80,20 +87,24 @@ def status(sid: str | None) -> Answer:
     lines, gates = [], []
     for marker in markers:
         try:
-            progress, queued = gate.progress_of(marker), work.queued(marker.queue)
+            progress, queued = gate.progress_of(marker), marker.left()
         except CouldNotLook as error:
             problems.append(str(error))
             continue
         path = gate.marker_path(marker.thread)
-        facts = {"sid": marker.sid, "queue": marker.queue, "files": queued, "marker": path}
+        facts = {
+            "sid": marker.sid,
+            "queue": marker.queue,
+            "task": marker.task,
+            "files": queued,
+            "marker": path,
+        }
         gates.append(facts | {"blocks": progress.blocks, "released": progress.released})
         age = words.duration(time.time() - marker.armed_at)
         let_through = f"; its last stop was let through: {progress.released}" * bool(
             progress.released
         )
-        lines.append(
-            f"ARMED {marker.sid} for {age}: {work.holding(marker.queue, queued)}{let_through}"
-        )
+        lines.append(f"ARMED {marker.sid} for {age}: {marker.holding(queued)}{let_through}")
     text = "\n".join(lines) or ("" if problems else "OK no gate is armed")
     return Answer.seen(text, problems, gates=gates)
 

@@ -18,7 +18,7 @@ from fleettools.records.session import SessionRecord
 def at_stop(record: SessionRecord, payload: dict[str, Any]) -> dict[str, str] | None:
     if not (marker := store.load(gate.marker_path(record.thread), Marker)):
         return None
-    queued, now = work.queued(marker.queue), time.time()
+    queued, now = marker.left(), time.time()
     excuse = _excuse(record, queued, payload) if queued else None
     ruling, progress = gate.rule(marker, gate.progress_of(marker), queued, excuse, now)
     # Saved before any block: a count that cannot be kept would never release.
@@ -27,10 +27,11 @@ def at_stop(record: SessionRecord, payload: dict[str, Any]) -> dict[str, str] | 
         files.remove(gate.marker_path(record.thread))
     if ruling is Ruling.PASS:
         return None
-    left = work.holding(marker.queue, queued)
+    left = marker.holding(queued)
     if ruling is Ruling.BLOCK:
         log("drive-gate", f"BLOCKED {record.sid}, {progress.blocks} of {gate.MOST_BLOCKS}: {left}")
-        advice = "Deal with the next one, and remove its file. If a person must decide, ask them."
+        how = f"run fleet task check {marker.task}" if marker.task else "remove its file"
+        advice = f"Deal with the next one, and {how}. If a person must decide, ask them."
         return {"decision": "block", "reason": f"drive-gate: {left}. {advice}"}
     until = "is disarmed" if ruling is Ruling.END else "stays armed"
     said = (

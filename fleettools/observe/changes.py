@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from fleettools.core import files, git, paths, store
 from fleettools.core.verdict import CouldNotLook
@@ -43,25 +43,23 @@ def _began(tree: Worktree, left_at: str | None) -> str:
     return left_at if left_at and not own_commits else tree.base_commit
 
 
-def diff(folder: str, base: str, *options: str) -> str:
+@contextmanager
+def private_index(folder: str) -> Iterator[str]:
+    """The path of a copy of the index, for git to change instead of the real one."""
     import shutil
 
     index = git.word(folder, "rev-parse", "--path-format=absolute", "--git-path", "index") or ""
     with files.scratch() as private:
         with files.trying("write a copy of", index), suppress(FileNotFoundError):
             shutil.copy2(index, f"{private}/index")
-        git.run(
-            folder,
-            "add",
-            "--intent-to-add",
-            "--ignore-errors",
-            ":/",
-            fine=(0, 1),
-            GIT_INDEX_FILE=f"{private}/index",
-        )
-        return git.run(
-            folder, "diff", "--no-ext-diff", *options, base, "--", GIT_INDEX_FILE=f"{private}/index"
-        )
+        yield f"{private}/index"
+
+
+def diff(folder: str, base: str, *options: str) -> str:
+    with private_index(folder) as index:
+        noting = ("add", "--intent-to-add", "--ignore-errors", ":/")
+        git.run(folder, *noting, fine=(0, 1), GIT_INDEX_FILE=index)
+        return git.run(folder, "diff", "--no-ext-diff", *options, base, "--", GIT_INDEX_FILE=index)
 
 
 def measure(task: Task) -> Size:

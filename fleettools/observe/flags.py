@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from fleettools.core import files, paths, process, store
+from fleettools.core.verdict import WrongUsage
 from fleettools.observe.roster import Session
 
 _SWITCHES = """--allow-dangerously-skip-permissions --ax-screen-reader --bare --brief --chrome
@@ -63,6 +64,14 @@ def in_mode(arguments: Sequence[str], mode: str | None) -> list[str]:
         word for flag, values in kept if flag != "--permission-mode" for word in (flag, *values)
     ]
     return [*words, "--permission-mode", str(mode)]
+
+
+def insist_on_a_new_session(arguments: Sequence[str]) -> None:
+    if arguments and not arguments[0].startswith("-"):
+        raise WrongUsage(f"{arguments[0]!r} is not a flag of claude; a prompt goes in --goal")
+    for word in arguments:
+        if word.partition("=")[0] in NOT_A_NEW_SESSION:
+            raise WrongUsage(f"{word} is not for a new session in a pane; see session-resume")
 
 
 def is_json(text: str) -> bool:

@@ -174,7 +174,13 @@ def carries(line: Line, marker: str) -> bool:
 
 def parse(raw: bytes, path: str) -> Line | None:
     """None for a type that says nothing of the conversation. DecodeError for no record at all."""
-    raw = store.whole_characters(raw)
+    try:
+        return _parse(raw, path)
+    except msgspec.DecodeError:  # only now, since a search of every line would cost as much again
+        return _parse(store.whole_characters(raw), path)
+
+
+def _parse(raw: bytes, path: str) -> Line | None:
     try:
         decoder = _DECODERS.get(_kind.decode(raw).type)
     except UnicodeError as error:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 
 import msgspec
 
@@ -143,6 +144,12 @@ def open_question(path: str | None) -> str | None:
         if isinstance(line, Assistant) and (asked := words.question_in(line.message.text)):
             return asked
     return None
+
+
+def asked_after(path: str | None, moment: float) -> bool:
+    """Whether a person or another session has spoken to it since."""
+    later = takewhile(lambda line: line.at > moment, backwards(path))
+    return any(isinstance(line, User) and line.genuine for line in later)
 
 
 def first_prompt(path: str | None) -> User | None:

@@ -24,7 +24,9 @@ from fleettools.records.attempt import Attempt
 STANDING = "standing"
 COMPACT = "compact"
 UNSTUCK = "unstuck"
-"""Keys of which a session has one at most."""
+REVIVE = "revive"
+SUPERVISE = "supervise"
+"""Keys of which a session has one at most. A letter under REVIVE also resumes one that died."""
 
 
 class Item(store.Record, kw_only=True):
@@ -167,6 +169,10 @@ def wake(thread: str, key: str) -> Wake | None:
     return store.load(os.path.join(folder(Wake), f"{thread}.{key}.json"), Wake)
 
 
+def letter_path(thread: str, key: str) -> str:
+    return f"{folder(Letter)}/{thread}.{key}.json"
+
+
 def any_owed() -> bool:
     return any(thread_in(name) for kind in (Letter, Wake) for name in _names[kind]())
 
@@ -187,6 +193,11 @@ def add(item: Item) -> None:
 def discard(path: str) -> None:
     with _lock():
         files.remove(path)
+
+
+def stop_supervising(thread: str) -> None:
+    for key in (REVIVE, SUPERVISE):
+        discard(letter_path(thread, key))
 
 
 class Entry(Generic[I]):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from fleettools.core import files, paths, store
+from fleettools.core import files, paths, programs, store
 from fleettools.core.daemon import Daemon
+from fleettools.core.verdict import CouldNotLook
 
 BUILT_IN = "built-in"
 DAEMON = Daemon("scheduler", "fleettools.schedules.built_in")
@@ -48,3 +49,12 @@ def save(now_loaded: Loaded | None) -> None:
         store.save(_path(), now_loaded)
     else:
         files.remove(_path())
+
+
+def reload() -> list[str]:
+    """Have the jobs follow what has just been turned on or off. Returns what went wrong."""
+    try:
+        programs.run(programs.ours("fleet"), "job", "--reload", timeout=120)
+    except CouldNotLook as error:
+        return [f"The scheduled jobs may be out of date: {error}; run fleet up"]
+    return []

@@ -31,6 +31,8 @@ class Departure(StrEnum):
     EXPIRED = "expired"
     MOVED = "restarted on another account"
     RESTARTED = "restarted on a new Claude Code"
+    FINISHED = "its task was finished"
+    HANDED_OVER = "its task was handed to a fresh session"
     CLOSED = "its tmux pane was closed"
     SWITCHED = "switched to another conversation"
     SIGNALLED = "lost its terminal or was told to stop"

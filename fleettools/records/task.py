@@ -11,11 +11,13 @@ from enum import StrEnum
 
 import msgspec
 
-from fleettools.core import files, paths, plain, store
+from fleettools.core import files, paths, store
 from fleettools.core.verdict import CouldNotLook, Refused, WrongUsage
 from fleettools.records.session import SessionRecord
+from fleettools.records.terms import Acceptance, Check, Contract, Phase
 
 MOST_LINES = 5000
+REGISTER, HAND_OVER = "register.jsonl", "handover.md"
 
 
 class TaskState(StrEnum):
@@ -40,7 +42,7 @@ class Task(store.Record):
     goal: str | None
     cwd: str
     sid: str
-    """The UUID that its session started with."""
+    """The UUID that its session started with. This and `thread` are empty until it has one."""
     thread: str
     started_at: float
     updated_at: float = 0
@@ -50,12 +52,50 @@ class Task(store.Record):
     superseded: list[str] = []
     """The threads that owned it before."""
     worktree: Worktree | None = None
+    contract: Contract | None = None
+    acceptance: Acceptance | None = None
+    verified_at: float | None = None
+    """When it was closed on evidence, and not on somebody's word."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in (TaskState.ACTIVE, TaskState.AWAITING_HUMAN)
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.acceptance.checks if self.acceptance else []
+
+    @property
+    def results(self) -> list[str]:
+        return self.contract.results if self.contract else []
+
+    @property
+    def has_criterion(self) -> bool:
+        return bool(self.checks or self.results)
+
+    @property
+    def awaits_its_parent(self) -> bool:
+        """It owes results, and has no check but what its own worker has chosen."""
+        return bool(self.results) and all(check.own for check in self.checks)
+
+    @property
+    def dispatched_at(self) -> float | None:
+        return self.contract.reached.get(Phase.DISPATCHED) if self.contract else self.started_at
 
     @property
     def own_worktree(self) -> Worktree | None:
         """None also for one that is only left over from the slug's earlier task."""
         tree = self.worktree
         return tree if tree and f"{self.cwd}/".startswith(f"{tree.path}/") else None
+
+
+class Entry(store.Record):
+    """A line of a task's register."""
+
+    at: float
+    author: str
+    epoch: int
+    text: str
 
 
 def is_uuid(text: str) -> bool:
@@ -83,12 +123,29 @@ def check_new_slug(slug: str) -> None:
 
 
 def slugs() -> list[str]:
-    return sorted(filter(is_slug, files.names(paths.jobs("tasks"))))
+    """A file that somebody has left among the folders is no task."""
+    with files.trying("list", folder := paths.jobs("tasks")), suppress(FileNotFoundError):
+        return sorted(
+            each.name for each in os.scandir(folder) if not each.is_file() and is_slug(each.name)
+        )
+    return []
 
 
 def load(slug: str) -> Task | None:
     task = store.load(path(slug), Task) if is_slug(slug) else None
     return task if task and task.slug == slug else None
+
+
+def load_all() -> tuple[list[Task], list[str]]:
+    """Every task that can be read, and what is wrong with each of the others."""
+    found, problems = [], []
+    for slug in slugs():
+        try:
+            if (task := store.load(path(slug), Task)) and task.slug == slug:
+                found.append(task)
+        except CouldNotLook as error:
+            problems.append(str(error))
+    return found, problems
 
 
 def of_session(record: SessionRecord | None) -> Task | None:
@@ -100,8 +157,8 @@ def of_session(record: SessionRecord | None) -> Task | None:
     return task if task.thread == record.thread else None
 
 
-def locked(slug: str) -> AbstractContextManager[None]:
-    return files.locked(paths.jobs("tasks", ".locks", slug.lower()), timeout=90)
+def locked(slug: str, timeout: float = 90) -> AbstractContextManager[None]:
+    return files.locked(paths.jobs("tasks", ".locks", slug.lower()), timeout)
 
 
 def save(task: Task) -> None:
@@ -112,18 +169,16 @@ def save(task: Task) -> None:
 
 def register(slug: str, author: str, epoch: int, text: str) -> None:
     """Add a line to the task's register. Call with its lock held."""
-    line = {
-        "format": plain.FORMAT,
-        "at": time.time(),
-        "author": author,
-        "epoch": epoch,
-        "text": text,
-    }
-    store.append_line(_register_path(slug), line, MOST_LINES)
+    store.append_line(_register_path(slug), Entry(time.time(), author, epoch, text), MOST_LINES)
+
+
+def entries(slug: str) -> list[Entry]:
+    lines = (files.read(_register_path(slug)) or b"").splitlines()
+    return [store.decode(line, Entry, _register_path(slug)) for line in lines if line.strip()]
 
 
 def _register_path(slug: str) -> str:
-    return paths.jobs("tasks", slug, "register.jsonl")
+    return path(slug, REGISTER)
 
 
 def discard(slug: str) -> None:
@@ -133,5 +188,5 @@ def discard(slug: str) -> None:
         os.rmdir(os.path.dirname(path(slug)))
 
 
-def path(slug: str) -> str:
-    return paths.jobs("tasks", slug, "task.json")
+def path(slug: str, name: str = "task.json") -> str:
+    return paths.jobs("tasks", slug, name)

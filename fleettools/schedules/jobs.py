@@ -11,8 +11,10 @@ from typing import NamedTuple
 from fleettools.core import files, paths, programs, settings
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook
+from fleettools.queues import record as queues
 from fleettools.records import accounts, schedule
 from fleettools.records.markers import PAUSED
+from fleettools.recovery import durable
 
 PREFIX = "fleettools."
 
@@ -54,6 +56,8 @@ def turned_on() -> list[Job]:
     on = {
         "keep-alive": settings.load(settings.KeepAlive).enabled,
         "doctrine-pull": settings.load(settings.Doctrine).checkouts,
+        "queue": queues.names(),
+        "sync": os.path.isdir(durable.repository(".git")),
         "ccswitch": accounts.added() or settings.load(settings.Ccswitch).auto_move,
     }
     return [job for job in every_job() if on.get(job.name, True)]

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import msgspec
 
-from fleettools.core import files, paths, process, store, words
-from fleettools.core.verdict import CouldNotLook
+from fleettools.core import files, freeze, paths, process, store, words
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import panes, transcript
 from fleettools.observe.pulse import Reading, State
 from fleettools.observe.roster import Session
@@ -57,6 +57,13 @@ def holds(facts: Facts, now: float, window: float) -> list[str]:
     recent = [(what, now - at) for what, at in clocks.items() if at and now - at < window]
     reasons = [reason for reason, holding in found.items() if holding]
     return reasons + [f"{what} {words.duration(age)} ago" for what, age in recent]
+
+
+def insist_on_none(reading: Reading) -> None:
+    """For a session whose work is over, and that therefore need not have been idle for long."""
+    freeze.check()
+    if reasons := holds(Gatherer().facts(reading), float("inf"), window=0):
+        raise Refused("; ".join(reasons))
 
 
 def ignored(facts: Facts, now: float) -> list[str]:

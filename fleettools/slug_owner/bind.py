@@ -6,7 +6,7 @@ import time
 
 import click
 
-from fleettools.act import own, track, wakes
+from fleettools.act import dispatch, own, track, wakes
 from fleettools.core import words
 from fleettools.core.command import command, dry_run
 from fleettools.core.log import log
@@ -62,10 +62,9 @@ def _take(
     record = track.record_of(session)
     busy_with = work.tasks_of([session])
     task = task or Task(slug, TaskState.ACTIVE, None, session.cwd, "", "", time.time())
-    task.sid, task.thread = record.sid, record.thread
-    if task.state in (TaskState.DONE, TaskState.ABANDONED):
-        task.state = TaskState.ACTIVE
-    own.bind(task, before, caller.described(session))
+    if not task.is_open:  # its paths may be another's by now
+        task.state, task.contract, task.verified_at = TaskState.ACTIVE, None, None
+    dispatch.bind(task, record, before, caller.described(session))
     if not any(other.state is TaskState.ACTIVE for other in busy_with):
         records.amend(record.process, task=slug)
     log(

@@ -28,7 +28,8 @@ def slug_owner(slug: str, sid: str | None) -> Answer:
 
 
 def _judge(slug: str, sid: str | None) -> Answer:
-    if not (held := owner.slug_leases(slug).read().leases.get(slug)) and not tasks.load(slug):
+    held = owner.slug_leases(slug).read().leases.get(slug)
+    if not held and not ((task := tasks.load(slug)) and task.thread):
         raise CouldNotLook(f"nobody has bound {slug}; to take it: operator-here {slug}")
     epoch = held.generation if held else 1
     if sid:

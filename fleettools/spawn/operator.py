@@ -31,6 +31,7 @@ def start_operator(slug: str, worktree: bool, base: str | None, **options: Any) 
         goal=request.goal,
         in_worktree=worktree,
         base=base,
+        accept=request.accept,
         drive=request.drive,
         notify=request.notify,
     )

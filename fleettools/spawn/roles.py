@@ -42,6 +42,7 @@ def start_architect(**options: Any) -> Answer:
         slug=ARCHITECT,
         goal=request.goal,
         role=role,
+        accept=request.accept,
         drive=request.drive,
         notify=request.notify,
         on_start=guard,
@@ -56,7 +57,7 @@ def start_architect(**options: Any) -> Answer:
 def spawn_pair(slug: str, base: str | None, **options: Any) -> Answer:
     """Start a worker and its reviewer, each in a worktree: both, or with exit 75 neither.
 
-    Their tasks are SLUG and SLUG-review. --drive and --notify are for the worker.
+    Their tasks are SLUG and SLUG-review. --accept, --drive and --notify are for the worker.
     """
     request = Request(**options)
     worker = Start(
@@ -64,6 +65,7 @@ def spawn_pair(slug: str, base: str | None, **options: Any) -> Answer:
         goal=request.goal or _NO_GOAL,
         in_worktree=True,
         base=base,
+        accept=request.accept,
         drive=request.drive,
         notify=request.notify,
     )

@@ -8,12 +8,12 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import click
 import msgspec
 
-from fleettools.act import admit, launch, own, wakes
+from fleettools.act import admit, dispatch, launch, own
 from fleettools.act.launch import Launched, Plan
 from fleettools.core import files, given
 from fleettools.core.command import dry_run, progress, say, seconds
@@ -23,7 +23,7 @@ from fleettools.observe.owner import Life, Owner
 from fleettools.records import flag_file
 from fleettools.records import task as tasks
 from fleettools.records.markers import NOTIFY
-from fleettools.records.task import Task, TaskState, Worktree
+from fleettools.records.task import Task
 from fleettools.spawn import worktree
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,6 +37,13 @@ _OPTIONS = (
     ),
     click.option("--goal", help="Its first prompt."),
     click.option("--goal-file", type=click.File("rb"), help="A file with its first prompt."),
+    click.option(
+        "--accept",
+        multiple=True,
+        metavar="CHECK",
+        help="A command, file:PATH or approved:PATH that must pass. It puts the task under the"
+        " supervisor. Give it once for each.",
+    ),
     click.option("--over-cap", is_flag=True, help="Start even if the cap is full."),
     click.option("--wait", is_flag=True, help="Wait for a slot instead of exiting 75."),
     click.option("--timeout", callback=seconds, metavar="T", help="End that wait, with exit 75."),
@@ -60,6 +67,7 @@ class Request(msgspec.Struct, kw_only=True):
     cwd: str
     goal: str | None
     goal_file: BinaryIO | None
+    accept: tuple[str, ...]
     over_cap: bool
     wait: bool
     timeout: float
@@ -72,12 +80,8 @@ class Request(msgspec.Struct, kw_only=True):
     def __post_init__(self) -> None:
         if self.timeout != float("inf") and not self.wait:
             raise WrongUsage("--timeout is for --wait")
-        if self.goal is not None and self.goal_file:
-            raise WrongUsage("give --goal or --goal-file, not both")
-        if (source := self.goal_file or self.goal) is not None:
-            text = given.text(source, "the goal", launch.MOST_PROMPT_BYTES)
-            self.goal = text.replace("\r\n", "\n").replace("\r", "\n").strip("\n")
-        _check_arguments(self.claude_args)
+        self.goal = given.prompt(self.goal, self.goal_file, "the goal")
+        flags.insist_on_a_new_session(self.claude_args)
 
 
 class Start(msgspec.Struct, kw_only=True):
@@ -88,17 +92,12 @@ class Start(msgspec.Struct, kw_only=True):
     sid: str = msgspec.field(default_factory=lambda: str(uuid.uuid4()))
     role: str = ""
     """Words for the heading of its first prompt."""
+    accept: Sequence[str] = ()
     in_worktree: bool = False
     base: str | None = None
     drive: bool = False
     notify: bool = False
     on_start: Callable[[Launched], None] | None = None
-
-    @property
-    def prompt(self) -> str | None:
-        """The heading also keeps a leading `!` or `/` from being a command."""
-        role = self.role or "Once all of it is finished, end with a line that says DONE."
-        return self.goal and f"[Task {self.slug}. {role}]\n{self.goal}"
 
 
 def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
@@ -107,7 +106,7 @@ def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
     arguments, notes = _messaging(
         request.cwd, list(request.claude_args), request.accept_messages, write=not request.dry_run
     )
-    if request.drive and notes:
+    if (request.drive or request.accept) and notes:
         raise Refused(f"no wake could reach it, so nothing was started: {notes[0]}")
     plans = [
         Plan(
@@ -116,14 +115,13 @@ def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
             task=s.slug,
             cwd=request.cwd,
             arguments=arguments,
-            prompt=s.prompt,
             over_cap=request.over_cap,
             notes=notes,
         )
         for s in starts
     ]
     if request.dry_run:
-        prepared = [_prepare(start, plan)[0] for start, plan in zip(starts, plans, strict=True)]
+        prepared = [_prepare(start, plan).plan for start, plan in zip(starts, plans, strict=True)]
         return [launch.rehearse(plan, ahead) for ahead, plan in enumerate(prepared)]
     progress(f"Starting {', '.join(start.slug for start in starts)}")
     deadline = time.monotonic() + request.timeout
@@ -137,14 +135,6 @@ def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
             left = deadline - time.monotonic()
             if not admit.await_room(left, over_cap=request.over_cap, say=say, slots=len(starts)):
                 raise
-
-
-def _check_arguments(arguments: tuple[str, ...]) -> None:
-    if arguments and not arguments[0].startswith("-"):
-        raise WrongUsage(f"{arguments[0]!r} is not a flag of claude; a prompt goes in --goal")
-    for word in arguments:
-        if word.partition("=")[0] in flags.NOT_A_NEW_SESSION:
-            raise WrongUsage(f"{word} is not for a new session in a pane; see session-resume")
 
 
 def _messaging(
@@ -163,7 +153,14 @@ def _messaging(
     return arguments, (f"msg will not reach this session: {obstacle}",) if obstacle else ()
 
 
-def _prepare(start: Start, plan: Plan) -> tuple[Plan, Worktree | None, Owner | None]:
+class _Prepared(NamedTuple):
+    start: Start
+    plan: Plan
+    task: Task
+    before: Owner | None
+
+
+def _prepare(start: Start, plan: Plan) -> _Prepared:
     """Raises unless the slug is free. Nothing is made."""
     if (before := own.current(start.slug)) and before.life is Life.LIVE:
         raise Refused(
@@ -171,18 +168,30 @@ def _prepare(start: Start, plan: Plan) -> tuple[Plan, Worktree | None, Owner | N
         )
     if before and before.life is Life.UNKNOWN:
         raise CouldNotLook(f"{start.slug} belongs to {before}")
-    earlier = tasks.load(start.slug)
-    tree = earlier.worktree if earlier else None
-    if not start.in_worktree:
-        # It is still remembered, so that `fleet finish` can remove it.
-        return plan, tree if tree and os.path.isdir(tree.path) else None, before
-    tree, inside = worktree.plan(start.slug, plan.cwd, start.base, tree)
-    again = (
-        [f"It goes on from the branch {tree.branch}."]
-        if earlier and earlier.worktree == tree
-        else []
+    task = dispatch.draft(
+        start.slug, start.goal, plan.cwd, [*map(dispatch.check_from, start.accept)]
     )
-    return msgspec.structs.replace(plan, cwd=inside, notes=(*plan.notes, *again)), tree, before
+    task.drive, earlier, notes = start.drive, tasks.load(start.slug), plan.notes
+    tree = earlier.worktree if earlier else None
+    if start.in_worktree:
+        task.worktree, task.cwd = worktree.plan(start.slug, plan.cwd, start.base, tree)
+        if tree and tree == task.worktree:
+            notes += (f"It goes on from the branch {tree.branch}.",)
+    elif (
+        earlier
+        and earlier.thread
+        and earlier.is_open
+        and earlier.has_criterion
+        and os.path.isdir(earlier.cwd)
+    ):
+        # Its checks are taken from its folder. In another, they would judge other work.
+        task.worktree, task.cwd = tree, earlier.cwd
+        notes += (f"It goes on in {task.cwd}.",) if task.cwd != plan.cwd else ()
+    elif tree and os.path.isdir(tree.path):
+        task.worktree = tree  # it is still remembered, so that `fleet finish` can remove it
+    prompt = dispatch.brief(task, start.role)
+    plan = msgspec.structs.replace(plan, cwd=task.cwd, prompt=prompt, notes=notes)
+    return _Prepared(start, plan, task, before)
 
 
 def _start_all(starts: Sequence[Start], plans: Sequence[Plan]) -> list[Launched]:
@@ -193,17 +202,17 @@ def _start_all(starts: Sequence[Start], plans: Sequence[Plan]) -> list[Launched]
         notes = held.enter_context(admit.slot(*(p.sid for p in plans), over_cap=plans[0].over_cap))
         unused: dict[str, Callable[[], None]] = {}
         held.callback(_unmake, unused)
-        for start, (plan, tree, _) in zip(starts, prepared, strict=True):
-            if tree and start.in_worktree:
-                if undo := worktree.make(tree):
+        for start, plan, task, _ in prepared:
+            if task.worktree and start.in_worktree:
+                if undo := worktree.make(task.worktree):
                     unused[start.slug] = undo
                 files.make_folder(plan.cwd)
         launched: list[Launched] = []
         failures = []
-        for start, (plan, tree, before) in zip(starts, prepared, strict=True):
+        for start, plan, task, before in prepared:
             plan = msgspec.structs.replace(plan, notes=(*plan.notes, *notes))
             try:
-                launched.append(_start(start, plan, tree, before, unused))
+                launched.append(_start(start, plan, task, before, unused))
             except Failure as failure:
                 if "pane" not in failure.data or isinstance(failure, launch.DiedStarting):
                     failure.notes += [
@@ -225,7 +234,7 @@ def _unmake(unused: dict[str, Callable[[], None]]) -> None:
 def _start(
     start: Start,
     plan: Plan,
-    tree: Worktree | None,
+    task: Task,
     before: Owner | None,
     unused: dict[str, Callable[[], None]],
 ) -> Launched:
@@ -237,22 +246,10 @@ def _start(
 
     def record(launched: Launched) -> None:
         unused.pop(start.slug, None)
-        task = Task(
-            start.slug,
-            TaskState.ACTIVE,
-            start.goal,
-            plan.cwd,
-            plan.sid,
-            launched.record.thread,
-            time.time(),
-        )
-        task.drive, task.worktree = start.drive, tree
-        own.bind(task, before, author)
+        launched.notes.extend(dispatch.bind(task, launched.record, before, author))
         (NOTIFY.add if start.notify else NOTIFY.remove)(start.slug)
         if start.on_start:
             start.on_start(launched)
-        if start.drive:
-            launched.notes.extend(wakes.leave(wakes.drive(task)))
 
     try:
         return launch.launch(plan, on_start=record, reserved=True)

@@ -154,7 +154,7 @@ class Checks:
             killed = record.ending and record.ending.reason is Departure.DIED
             if killed and record.thread not in live and not records.host_has_gone(record):
                 with suppress(CouldNotLook):  # its task has been cleared away
-                    if task := work.of(record, None).task:
+                    if (task := work.of(record, None).task) and not task.has_criterion:
                         text = f"The session of {task.slug} died with its task still active"
                         remedy = (
                             f"run session-resume {task.slug}, or fleet task abandon {task.slug}"

@@ -13,15 +13,16 @@ from fleettools.act import leave
 from fleettools.core import git, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, Refused
-from fleettools.observe import address, caller, changes, owner, roster, worktrees
+from fleettools.observe import address, changes, roster, worktrees
 from fleettools.observe.roster import Session
 from fleettools.records import task as tasks
 from fleettools.records.task import Task, TaskState, Worktree
-from fleettools.tasks.cli import complete_slug, existing, set_state
+from fleettools.tasks import closing, states
+from fleettools.tasks.access import editing, existing, slug_argument
 
 
 @command(example="fleet diff fix-login --stat")
-@click.argument("slug", shell_complete=complete_slug)
+@slug_argument
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 def diff(slug: str, stat: bool) -> Answer:
     """Show a task's work since it left its base: committed or not, new files included."""
@@ -43,7 +44,7 @@ def diff(slug: str, stat: bool) -> Answer:
 
 
 @command(example="fleet finish fix-login")
-@click.argument("slug", shell_complete=complete_slug)
+@slug_argument
 @dry_run
 def finish(slug: str, dry_run: bool) -> Answer:
     """Exit a task's session, close the task and remove its worktree. Its branch stays.
@@ -51,10 +52,11 @@ def finish(slug: str, dry_run: bool) -> Answer:
     It refuses while the worktree has uncommitted work, a commit that no branch holds, or another
     live session.
     """
-    existing(slug)
-    with tasks.locked(slug):
-        task, by, session = existing(slug), caller.session(), None
-        owner.check_not_superseded(task, by)
+    if not dry_run:
+        states.prove_for_a_session(slug)
+    with editing(slug, dry_run=dry_run) as edit:
+        task, session = edit.task, None
+        closing.insist_it_may_close(edit, TaskState.DONE)
         with suppress(address.NotLive):
             session = address.live(slug)
         tree = task.worktree if task.worktree and os.path.isdir(task.worktree.path) else None
@@ -67,8 +69,8 @@ def finish(slug: str, dry_run: bool) -> Answer:
             if tree:  # again, since it had its say while it left
                 _check_removable(tree, None)
                 tree = _remove(task, tree)
-            abandoned = task.state is TaskState.ABANDONED
-            set_state(task, task.state if abandoned else TaskState.DONE, by)
+            if task.is_open:  # the evidence was seen before it went with the worktree
+                closing.record(edit, TaskState.DONE)
     kept = f"; its work is on the branch {task.worktree.branch}" if task.worktree else ""
     text = f"OK {slug} {'would be' if dry_run else 'is'} finished{kept}"
     return Answer(words.one_line(text), slug=slug, removed=tree.path if tree else None)

@@ -78,6 +78,29 @@ COMMANDS = """
     fleet task reopen gone
     fleet task done gone
     fleet task note gone hello
+    fleet task register contract --owned-paths owned
+    fleet task transition contract --to dispatched
+    fleet task heartbeat contract
+    fleet task publish contract
+    fleet task pending
+    fleet task transition contract --to verified
+    fleet task ack contract
+    fleet task accept held true
+    fleet task check held
+    fleet task status held
+    fleet task list
+    fleet task event held
+    fleet task salvage held
+    fleet task retask gone more -n
+    1 fleet task review-check held queue
+    fleet supervise
+    fleet queue add jobs later --cmd true --daily 03:00
+    fleet queue tick
+    fleet queue status jobs
+    fleet queue reset jobs
+    fleet queue remove jobs later
+    fleet sync
+    fleet rebuild
     fleet diff held
     fleet finish gone -n
     in lane-scratch A
@@ -191,6 +214,8 @@ class Tour:
         ):
             box.ok(*line.split(), env=self.held.env)
         self.lane = box.ok("lane-scratch", "A", env=self.held.env)
+        box.git(box.home, "init", "--bare", "state.git")
+        box.ok("fleet", "sync", "--remote", box.home / "state.git")
         self.log = box.home / "backup.log"
         self.log.write_text(f"{time.strftime('%Y-%m-%d %H:%M:%S')} backup OK\n")
         (box.config / "systems.toml").write_text(
@@ -234,10 +259,13 @@ class Tour:
             cost = {"total_api_duration_ms": spent}
             return hook(idle, "Status", shown, "work", rate_limits=limits, cost=cost)
 
+        other = hook(passing, "Stop", permission_mode="default")
         overwrite = f"ls > {shlex.quote(self.lane)}/../../x"
         return {
             "hook: a session starts": hook(passing, "SessionStart", source="resume"),
-            "hook: a stop with news": hook(passing, "Stop", permission_mode="plan"),
+            "hook: a stop with news": hook(
+                passing, "Stop", prepare=lambda: other.run(box), permission_mode="plan"
+            ),
             "hook: a stop with none": hook(passing, "Stop", permission_mode="plan"),
             "hook: a turn fails": hook(passing, "StopFailure", error="server_error"),
             "hook: a tool call passes": tool(passing, "Bash", command="ls"),

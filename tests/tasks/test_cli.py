@@ -15,3 +15,9 @@ def test_a_record_that_cannot_be_read_is_named_and_kept(bare_box):
     for command in ("fleet task done one", "start-operator one", "msg one hello"):
         assert "task.json" in bare_box.fails(2, *command.split())
     assert (folder / "task.json").read_text() == "{"
+
+
+def test_a_stray_file_among_the_tasks_is_no_task(bare_box, task):
+    task("register one --owned-paths a")
+    (bare_box.config / "jobs/tasks/notes.txt").touch()
+    assert [row["slug"] for row in task("list")["tasks"]] == ["one"]

@@ -1,0 +1,1 @@
+"""Run queues: one command or brief at a time, once for each key."""

@@ -1,0 +1,1 @@
+"""Keeping what a fleet cannot lose in a git remote, and making a fleet from that again."""

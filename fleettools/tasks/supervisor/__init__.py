@@ -1,0 +1,1 @@
+"""`fleet supervise`: it sees each task that has a criterion through to its end."""

@@ -1,0 +1,58 @@
+"""What the supervisor remembers of each task, and what it last wrote down for others to show."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+
+import msgspec
+
+from fleettools.core import paths, store
+from fleettools.tasks.phases import Row
+
+
+class Watch(msgspec.Struct, omit_defaults=True):
+    """Of one attempt at a task."""
+
+    dispatched_at: float
+    rounds: int = 0
+    """The letters that its present session has had from the supervisor."""
+    hand_overs: int = 0
+    asked_at: float = 0
+    asking: bool = False
+    """A letter is on its way. It counts as a round only once it has gone."""
+    fresh_at: float = 0
+    """When its files are last known to have changed."""
+    walked_at: float = 0
+    no_claim_as_of: float = 0
+    """So that the transcript of a session that has left is read once."""
+    told_landed: bool = False
+    asked_to_leave: int = 0
+
+
+class Watches(store.Record):
+    tasks: dict[str, Watch] = {}
+
+
+class Snapshot(store.Record):
+    at: float = 0
+    tasks: list[Row] = []
+
+
+def editing() -> AbstractContextManager[Watches]:
+    return store.editing(_path("watches"), Watches, expendable=True)
+
+
+def read() -> Watches:
+    return store.load(_path("watches"), Watches) or Watches()
+
+
+def latest() -> Snapshot:
+    return store.load(_path("snapshot"), Snapshot) or Snapshot()
+
+
+def write_down(snapshot: Snapshot) -> None:
+    store.save(_path("snapshot"), snapshot)
+
+
+def _path(name: str) -> str:
+    return paths.jobs("supervise", f"{name}.json")
