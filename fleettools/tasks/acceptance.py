@@ -72,9 +72,15 @@ def check(slug: str) -> Answer:
     return Answer.headed(summary, lines, verdict=found.verdict, slug=slug, checks=found.findings)
 
 
-def turn(slug: str, timeout: float) -> AbstractContextManager[None]:
+def _turn(slug: str, timeout: float) -> AbstractContextManager[None]:
     """Two runs of one task's checks would spoil each other's files."""
     return files.locked(paths.jobs("tasks", ".locks", f".{slug.lower()}.checks"), timeout)
+
+
+def is_running(slug: str) -> bool:
+    with suppress(files.Held), _turn(slug, timeout=0):
+        return False
+    return True
 
 
 def run(task: Task) -> Result:
@@ -83,7 +89,7 @@ def run(task: Task) -> Result:
     with suppress(Failure):
         pid = address.live(task.slug).process.pid
     env = environment.of_session(pid) | {"FLEET_TASK": task.slug}
-    with turn(task.slug, limit * len(task.checks)):
+    with _turn(task.slug, limit * len(task.checks)):
         found = Result(time.time(), [])
         for each in task.checks:
             progress(f"Checking {each}")

@@ -6,14 +6,15 @@ from contextlib import AbstractContextManager
 
 import msgspec
 
-from fleettools.core import paths, store
+from fleettools.core import files, paths, store
 from fleettools.tasks.phases import Row
 
 
 class Watch(msgspec.Struct, omit_defaults=True):
-    """Of one attempt at a task."""
+    """Of one attempt at a task, and of the session that has it."""
 
     dispatched_at: float
+    thread: str = ""
     rounds: int = 0
     """The letters that its present session has had from the supervisor."""
     hand_overs: int = 0
@@ -38,12 +39,19 @@ class Snapshot(store.Record):
     tasks: list[Row] = []
 
 
-def editing() -> AbstractContextManager[Watches]:
-    return store.editing(_path("watches"), Watches, expendable=True)
+def lock() -> AbstractContextManager[None]:
+    return files.locked(paths.jobs("supervise", "lock"))
 
 
-def read() -> Watches:
-    return store.load(_path("watches"), Watches) or Watches()
+def load(*, to_change: bool) -> Watches:
+    """Call with the lock held, if it is `to_change`."""
+    return (store.load_or_set_aside if to_change else store.load)(
+        _path("watches"), Watches
+    ) or Watches()
+
+
+def save(watches: Watches) -> None:
+    store.save(_path("watches"), watches)
 
 
 def latest() -> Snapshot:

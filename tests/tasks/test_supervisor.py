@@ -35,6 +35,18 @@ CLAIM = {"state": State.DONE, "claimed_at": NOW - 10}
         (CLAIM | {"result": result("pass"), "state": None}, {}, Act.CLOSE),
         (CLAIM | {"result": result("pass", NOW - 900), "claimed_at": NOW - 901}, {}, Act.CLOSE),
         (CLAIM | {"has_checks": False}, {}, Act.WAIT),
+        (
+            CLAIM
+            | {"result": Result(NOW - 400, result("fail").findings, NOW - 400), "claimed_at": 1},
+            {},
+            Act.HOLD,
+        ),
+        (
+            CLAIM
+            | {"result": Result(NOW - 400, result("pass").findings, NOW - 400), "claimed_at": 1},
+            {},
+            Act.CHECK,
+        ),
         (CLAIM | {"result": result("unknown")}, {}, Act.TELL),
         (CLAIM | {"result": result("fail")}, {}, Act.HOLD),
         (CLAIM | {"result": result("fail")}, {"asked_at": NOW - 1}, Act.WAIT),

@@ -6,8 +6,7 @@ import time
 from subprocess import Popen
 
 from fleettools.act import environment, leave, wakes
-from fleettools.act.launch import DiedStarting
-from fleettools.core import alerts, files, freeze, programs
+from fleettools.core import alerts, freeze, programs
 from fleettools.core.log import log
 from fleettools.core.settings import Supervise
 from fleettools.core.verdict import Failure, Refused
@@ -18,7 +17,7 @@ from fleettools.records.post import Letter
 from fleettools.records.session import Departure
 from fleettools.records.task import Task
 from fleettools.session_cap import holds
-from fleettools.tasks import acceptance, closing, parent, salvage
+from fleettools.tasks import closing, parent, salvage
 from fleettools.tasks.access import Edit
 from fleettools.tasks.supervisor import handover, rule
 from fleettools.tasks.supervisor.handover import AUTHOR
@@ -37,13 +36,8 @@ _WORDS = {
 }
 
 
-def begin_checks(task: Task) -> Popen[bytes] | None:
-    """In a process of their own, since they can outlast a sweep. None if they are running."""
-    try:
-        with acceptance.turn(task.slug, timeout=0):
-            pass
-    except files.Held:
-        return None
+def begin_checks(task: Task) -> Popen[bytes]:
+    """In a process of their own, since they can outlast a sweep."""
     checking = [programs.ours("fleet"), "task", "check", task.slug]
     return programs.detach(checking, environment.for_a_child())
 
@@ -97,16 +91,11 @@ def _write(edit: Edit, step: Step, watch: Watch, look: Look) -> str:
 def _hand_over(task: Task, step: Step, watch: Watch, look: Look) -> str:
     reading, record, thread = look.reading(task), look.record(task), task.thread
     assert record
-    began = time.time()
     try:
         sid = handover.hand_over(task, record, reading.session if reading else None, step.why)
-    except DiedStarting:
-        watch.hand_overs += 1
-        raise
     finally:
-        if tasks.load(task.slug) == task and task.thread != thread:  # also if it waits in a dialog
-            watch.hand_overs, watch.rounds = watch.hand_overs + 1, 0
-            watch.asked_at, watch.asking = began, False
+        # Also if the fresh one died while it started, or waits in a dialog.
+        watch.hand_overs += task.thread != thread
     told = f"The task {task.slug} has gone to a fresh session; see fleet task status {task.slug}"
     alerts.notify(alerts.line(told, step.why))
     return f"handed over to {sid}: {step.why}"

@@ -52,9 +52,11 @@ class Sight(msgspec.Struct, kw_only=True):
 
 def is_current(result: Result | None, claimed_at: float, now: float) -> bool:
     """The worker can run its checks too, but only within a turn, and so before it last spoke."""
-    return (
-        result is not None and result.began >= claimed_at and 0 <= now - result.ended < RESULT_LASTS
-    )
+    if result is None or result.began < claimed_at:
+        return False
+    # What does not pass may come to, as when somebody merges. It is tried less and less often.
+    patience = 0 if result.verdict is Verdict.OK else result.began - claimed_at
+    return 0 <= now - result.ended < max(RESULT_LASTS, patience)
 
 
 def decide(sight: Sight, watch: Watch, rules: Supervise, now: float) -> Step:

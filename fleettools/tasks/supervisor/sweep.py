@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from contextlib import nullcontext, suppress
-from subprocess import Popen, TimeoutExpired
+from subprocess import TimeoutExpired
 
 from fleettools.core import alerts, freeze, settings, words
 from fleettools.core.command import command, dry_run
@@ -18,7 +18,7 @@ from fleettools.records import terms
 from fleettools.records.markers import PINNED
 from fleettools.records.task import Task, TaskState
 from fleettools.records.terms import Phase
-from fleettools.tasks import parent, phases, watches
+from fleettools.tasks import acceptance, parent, phases, watches
 from fleettools.tasks.supervisor import acting, rule
 from fleettools.tasks.supervisor.looking import Look
 from fleettools.tasks.supervisor.rule import Act, Step
@@ -42,11 +42,8 @@ def supervise(dry_run: bool) -> Answer:
     It holds a false claim, resumes and salvages the dead, nudges the stalled, hands over after too
     many rounds, and closes what passes. It exits 0 whatever it finds, and 2 if it could not look.
     """
-    with (
-        logged(TOOL, "SWEEP"),
-        nullcontext(watches.read()) if dry_run else watches.editing() as kept,
-    ):
-        sweep = Sweep(kept.tasks, dry_run=dry_run)
+    with logged(TOOL, "SWEEP"), nullcontext() if dry_run else watches.lock():
+        sweep = Sweep(dry_run=dry_run)
         sweep.run()
     acts = Counter(step.act for step in sweep.steps.values() if step.act is not Act.WAIT)
     counts = "".join(f", {number} to {act}" for act, number in acts.items())
@@ -76,13 +73,12 @@ def supervise(dry_run: bool) -> Answer:
 
 
 class Sweep:
-    def __init__(self, kept: dict[str, Watch], *, dry_run: bool) -> None:
-        self._watches, self._rules = kept, settings.load(settings.Supervise)
-        self._only_looks, self._until = (
-            dry_run or bool(freeze.notice()),
-            time.monotonic() + ACTS_FOR,
-        )
-        self._dry_run, self._notes, self._at_work = dry_run, dict[str, str](), list[str]()
+    def __init__(self, *, dry_run: bool) -> None:
+        self._rules, self._dry_run = settings.load(settings.Supervise), dry_run
+        self._only_looks = dry_run or bool(freeze.notice())
+        self._until = time.monotonic() + ACTS_FOR
+        self._kept = watches.load(to_change=not dry_run)
+        self._watches = self._kept.tasks
         everything, self.problems = tasks.load_all()
         self.scanned, recently = len(everything), time.time() - SHOWN_FOR
         self._tasks = [
@@ -90,6 +86,8 @@ class Sweep:
             for task in everything
             if task.has_criterion and (task.is_open or (task.verified_at or 0) > recently)
         ]
+        self._notes: dict[str, str] = {}
+        self._at_work: set[str] = set()
         self._in_a_turn: set[str] = set()
         """These may be writing their results as they go."""
         self.steps: dict[str, Step] = {}
@@ -97,69 +95,74 @@ class Sweep:
         self.rows: list[phases.Row] = []
 
     def run(self) -> None:
-        for slug in self._watches.keys() - {task.slug for task in self._tasks}:
-            del self._watches[slug]
-        checking = self._visit(self._tasks)
-        for child in checking.values():
-            with suppress(TimeoutExpired):
-                child.wait(max(0, self._until - time.monotonic()))
-        checked = [task for task in self._tasks if task.slug in checking]
-        self._visit(checked, may_check=False)
-        self._visit(
-            [task for task in self._tasks if self.steps.get(task.slug, ("",))[0] is Act.CLOSE]
-        )
+        if not self.problems:  # or one that cannot be read would get its rounds back
+            for slug in self._watches.keys() - {task.slug for task in self._tasks}:
+                del self._watches[slug]
+        self._visit(self._tasks)
+        self._visit(self._check(self._due(Act.CHECK)))
+        self._visit(self._due(Act.CLOSE))  # their sessions can now leave
         leased = self._renew()
-        self.rows = [phases.row(task, leased) for task in self._tasks]
-        for task, row in zip(self._tasks, self.rows, strict=True):
+        for task in self._tasks:
+            self.rows.append(row := phases.row(task, leased))
             row.note = self._notes.get(row.slug, "")
             if not self._only_looks:
                 with suppress(CouldNotLook):  # the next sweep tries again
                     self._pass_on(task, row)
-        self.findings += [
-            Finding(
-                p,
-                alerts.line("A task cannot be supervised; run fleet supervise -n", p),
-                after=BLIND_AFTER,
-            )
-            for p in self.problems[:MOST_TOLD]
-        ]
+        self._save()
+        blind = "A task cannot be supervised; run fleet supervise -n"
+        for problem in self.problems[:MOST_TOLD]:
+            self.findings.append(Finding(problem, alerts.line(blind, problem), after=BLIND_AFTER))
 
-    def _visit(self, some: list[Task], *, may_check: bool = True) -> dict[str, Popen[bytes]]:
-        """Returns the checks that it has begun."""
-        checking: dict[str, Popen[bytes]] = {}
-        look = Look(some, self._rules) if some else None
+    def _due(self, act: Act) -> list[Task]:
+        chosen = {slug for slug, step in self.steps.items() if step.act is act}
+        return [] if self._only_looks else [task for task in self._tasks if task.slug in chosen]
+
+    def _save(self) -> None:
+        if not self._dry_run:
+            watches.save(self._kept)
+
+    def _visit(self, some: list[Task]) -> None:
+        if not some:
+            return
+        look = Look(some, self._rules)
         for task in some:
             try:
-                assert look
-                if not (step := self._decide(task, look)):
-                    continue
-                self.steps[task.slug], self._notes[task.slug] = step, step.why
-                if step.act is Act.TELL:
-                    self._tell(task, step.why)
-                elif step.act is Act.WAIT:
-                    pass
-                elif self._only_looks or time.monotonic() > self._until:
-                    self._notes[task.slug] = f"next, {step.act}: {step.why}"
-                elif step.act is not Act.CHECK:
-                    self._act(task, step)
-                elif (
-                    may_check
-                    and len(checking) < CHECKS_AT_ONCE
-                    and (child := acting.begin_checks(task))
-                ):
-                    checking[task.slug] = child
+                if step := self._decide(task, look):
+                    self._take(task, step)
             except CouldNotLook as error:
                 self.problems.append(f"at {task.slug}: {error}")
                 self._notes[task.slug] = error.headline
                 self.findings.append(Finding(task.slug, None))
-        return checking
+
+    def _take(self, task: Task, step: Step) -> None:
+        self.steps[task.slug], self._notes[task.slug] = step, step.why
+        if step.act is Act.WAIT:
+            return
+        if step.act is Act.TELL:
+            self._tell(task, step.why)
+        elif step.act is Act.CHECK or self._only_looks or time.monotonic() > self._until:
+            self._notes[task.slug] = f"next, {step.act}: {step.why}"
+            self.findings.append(Finding(task.slug, None))  # what was told of it is not over yet
+        else:
+            self._act(task, step)
+
+    def _check(self, due: list[Task]) -> list[Task]:
+        """Begin their checks, and wait while there is time. Returns those that were begun."""
+        waiting = [task for task in due if not acceptance.is_running(task.slug)]
+        begun = waiting[: max(0, CHECKS_AT_ONCE - (len(due) - len(waiting)))]
+        for child in [acting.begin_checks(task) for task in begun]:
+            with suppress(TimeoutExpired):
+                child.wait(max(0, self._until - time.monotonic()))
+        return begun
 
     def _decide(self, task: Task, look: Look) -> Step | None:
         """None for one that nobody is to be working on."""
         if not (began := task.dispatched_at) or task.state is TaskState.AWAITING_HUMAN:
             return None
-        if not (watch := self._watches.get(task.slug)) or watch.dispatched_at != began:
-            watch = self._watches[task.slug] = Watch(began)
+        watch = self._watches.get(task.slug)
+        if not watch or (watch.dispatched_at, watch.thread) != (began, task.thread):
+            handed_over = watch.hand_overs if watch and watch.dispatched_at == began else 0
+            watch = self._watches[task.slug] = Watch(began, task.thread, hand_overs=handed_over)
         if not task.is_open:
             return self._decide_of_closed(task, look, watch)
         if task.contract and task.contract.phase is Phase.VERIFIED:
@@ -170,7 +173,7 @@ class Sweep:
         if sight.state and sight.state.in_turn:
             self._in_a_turn.add(task.slug)
         if sight.state and sight.silent_for < self._rules.stall_after.seconds:
-            self._at_work.append(task.slug)
+            self._at_work.add(task.slug)
         return rule.decide(sight, watch, self._rules, time.time())
 
     def _decide_of_closed(self, task: Task, look: Look, watch: Watch) -> Step | None:
@@ -197,6 +200,7 @@ class Sweep:
             done = f"could not {step.act}: {failure}"
             self._tell(task, done, after=BLIND_AFTER)
         self._notes[task.slug] = done
+        self._save()  # a sweep that is cut off must not forget what it has spent
 
     def _tell(self, task: Task, why: str, after: float = 0) -> None:
         if len(self.findings) < MOST_TOLD:
@@ -211,7 +215,7 @@ class Sweep:
         """A worker that is seen to be at work needs no heartbeat. Returns those with a lease."""
         under_way = {t.slug for t in self._tasks if t.contract and t.contract.phase.under_way}
         held, soon = terms.leases(), time.time() + settings.load(settings.Tasks).lease.seconds / 2
-        due = {slug for slug in under_way.intersection(self._at_work) if held.get(slug, 0) < soon}
+        due = {slug for slug in under_way & self._at_work if held.get(slug, 0) < soon}
         if due and not self._dry_run:
             terms.renew(*due)
         return held.keys() | due
