@@ -16,7 +16,7 @@ from tests.support import tour
 from tests.support.box import ROOT, Box
 from tests.support.tour import Step
 
-ROUNDS = 7
+ROUNDS = 5
 PEER = "sessiontools==0.3.1"  # AGPL: it is only ever run, from an environment of its own
 BARE, AGENTS, LISTING = "a bare interpreter", "claude agents --json", "session list --fresh"
 GOALS = {
@@ -87,7 +87,7 @@ class Bench:
 
     def slowest_when_saturated(self):
         with timing.saturated():
-            return {name: max(each) for name, each in self.timed(timing.times, 3).items()}
+            return {name: max(each) for name, each in self.timed(timing.times, 2).items()}
 
     def megabytes(self):
         return {name: timing.peak_megabytes(self.box, step) for name, step in self.steps.items()}

@@ -85,7 +85,9 @@ def _count(book: lease.Book | None, ahead: int) -> Admission:
     except CouldNotLook as error:
         return Admission(Verdict.COULD_NOT_LOOK, str(error))
     # Our own record vouches for a process even when Claude Code's file does not.
-    unsure += [s.problem for s in sessions if s.problem and not s.entry]
+    # One that was asked to leave removes that file a moment before it ends, and is no mystery.
+    unseen = (s for s in sessions if not s.entry and not (s.record and s.record.leaving))
+    unsure += [s.problem for s in unseen if s.problem]
     vouched = sum(1 for s in sessions if s.entry or s.record or not s.problem)
     starting = len(reserved - {session.sid for session in sessions})
     return decide(vouched + starting + ahead, unsure, cap)

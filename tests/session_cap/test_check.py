@@ -34,3 +34,13 @@ def test_a_damaged_book_of_slots_neither_lifts_the_cap_nor_lasts(box):
     box.cap(5)
     box.start("two")
     box.ok("session-cap", "check")
+
+
+def test_a_session_on_its_way_out_still_counts_and_hides_nothing(bare_box):
+    session = Dummy(bare_box)
+    bare_box.ok("session-cap", "pin", session.sid)
+    session.roster_file.unlink()
+    bare_box.fails(2, "session-cap", "check")
+    with bare_box.editing(f"sessions/live/{session.pid}.json") as record:
+        record["leaving"] = {"reason": "expired", "at": 0}
+    assert bare_box.ok("session-cap", "check") == "OK 1 of 50 sessions"

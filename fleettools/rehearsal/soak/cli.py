@@ -92,6 +92,7 @@ def _seen(fleet: Fleet) -> dict[str, int]:
         "processes": len(lives),
         "starts with the cap unchecked": sum(life.unchecked for life in lives),
         "drafts disturbed": sum(draft.disturbed for draft in fleet.ledger.drafts),
+        "limit dialogs left to the person": len(fleet.ledger.limit_dialogs),
         **fleet.model.seen,
     }
 

@@ -43,7 +43,9 @@ class Closing:
             if any(mark in told for mark in owed):
                 deadline = time.monotonic() + PATIENCE
             owed = [mark for mark in owed if mark not in told]
-            if owed and not self._life() and not self._has_expired():
+            if owed and (life := self._life()):
+                self._person.attend(life.pid, self._sid)
+            elif owed and not self._has_expired():
                 self._resume()
             if self._fleet.abandoned.wait(EVERY if owed else 0):
                 raise Abandoned
@@ -75,6 +77,7 @@ class Closing:
         for _ in clock.ticks(PATIENCE, EVERY):
             if not (life := self._life()):
                 return
+            self._person.attend(life.pid, self._sid)
             self._person.clear(life.pid)
             if not (call := self._fleet.run("session-exit", self._sid)).exit:
                 any(life.gone for _ in clock.ticks(PATIENCE))

@@ -113,6 +113,8 @@ class Ledger(msgspec.Struct):
     overdue: list[str] = []
     """The marks of those that had still not come when the wait for them was given up."""
     drafts: list[Draft] = []
+    limit_dialogs: list[str] = []
+    """The conversations in which the person had to close one."""
     screens: dict[int, str] = {}
     """By pid, the last that the person saw with no input line."""
     lives: list[Life] = []

@@ -10,6 +10,7 @@ from fleettools.rehearsal.soak.fleet import Actor, Fleet
 from fleettools.rehearsal.soak.ledger import OK, Draft, new_mark
 
 PROMPT = "❯\xa0"
+LIMIT_DIALOG = "Stop and wait for limit to reset"
 ECHO_WITHIN = 10.0
 
 
@@ -35,6 +36,18 @@ class Person:
         """Also of whatever a tool left on the input line when it was killed."""
         with self._fleet.keyboard:
             self._revisit(pid, erase=True)
+
+    def attend(self, pid: int, sid: str) -> None:
+        """Claude Code can open its limit dialog with no limit in the transcript. Then no tool may
+        close it, and the session is reported as waiting for a person."""
+        if self._line(pid) is not None or LIMIT_DIALOG not in self._fleet.ledger.screens.get(
+            pid, ""
+        ):
+            return
+        if self._fleet.run("session-pulse", sid).said.startswith("WAITING"):
+            self._press(pid, "Escape")
+            self._fleet.ledger.limit_dialogs.append(sid)
+            any(self._line(pid) is not None for _ in clock.ticks(ECHO_WITHIN))
 
     def _type(self, pid: int) -> str:
         if (line := self._line(pid)) != "":
