@@ -58,9 +58,12 @@ class Filler:
         own_fields = ("pid", "sessionId", "procStart", "startedAt", "name", "cwd", "tmux")
         entry = json.loads(real.roster_file.read_text())
         self.entry = {key: value for key, value in entry.items() if key not in own_fields}
+        self.entry["messagingSocketPath"] = "unused"
 
     def fill(self, size, tour):
         """The sandbox has the real session and the tour's three already. Returns the others."""
+        for each in (tour.idle, tour.held, tour.passing):
+            each.update(**self.entry | {"status": each.entry["status"]})
         self.write(tour.idle.transcript, size.largest * MB)
         each = (size.megabytes - size.largest) * MB - size.tasks * len(self.text) // 4
         live = self.sessions(size.sessions - 4, each // (size.sessions - 4))
