@@ -108,7 +108,7 @@ def test_the_hours_to_danger_follow_a_straight_line(free, an_hour, count):
 def server():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short
         command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/s"]
-        subprocess.run([*command, "new-session", "-d", "cat"], check=True, timeout=20)
+        subprocess.run([*command, "new-session", "-d", "cat", "-"], check=True, timeout=20)
         yield f"{folder}/s"
         subprocess.run([*command, "kill-server"], check=True, timeout=20)
 

@@ -86,14 +86,21 @@ def test_it_refuses_a_session_that_it_cannot_type_to(bare_box):
     assert "run by a program" in bare_box.fails(1, "session-exit", printing.sid)
 
 
+def type_around(session, paste, *what):
+    session.type("wa")
+    paste(*what)
+    until(lambda: "wa/exit" in session.screen())
+    session.press("-l", "it")
+
+
 def test_enter_is_not_pressed_when_a_person_types_at_the_same_moment(box, monkeypatch):
     session, paste = box.start("one"), tmux.paste
     monkeypatch.setenv("HOME", str(box.home))
     monkeypatch.setattr(keyboard, "ECHO_TIMEOUT", 1)
-    monkeypatch.setattr(tmux, "paste", lambda *what: (session.type("wait"), paste(*what)))
+    monkeypatch.setattr(tmux, "paste", lambda *what: type_around(session, paste, *what))
     with pytest.raises(CouldNotLook, match="Enter was not pressed"):
         keyboard.submit(roster.of_process(session.pid), "/exit")
-    until(lambda: "❯\xa0wait/exit" in session.screen())
+    until(lambda: "❯\xa0wa/exitit" in session.screen())
     assert session.heard() == []
 
 

@@ -150,6 +150,9 @@ def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(b
         ("doctrine.checkouts", "~/canon"),
     ):
         box.set(key, value)
+    box.git(box.home, "init", "--bare", "state.git")
+    box.ok("fleet", "sync", "--remote", box.home / "state.git")
+    box.ok("fleet", "queue", "add", "q", "later", "--cmd", "true", "--daily", "03:00")
     box.ok("fleet", "up")
     until(lambda: all((box.config / f"jobs/scheduler/runs/{name}.json").exists() for name in names))
 
