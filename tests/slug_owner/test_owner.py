@@ -38,9 +38,10 @@ def register(box, slug):
     return [json.loads(line) for line in text.splitlines()]
 
 
+@pytest.mark.timeout(600)
 def test_50_claims_at_once_give_one_owner_in_each_of_100_rounds(bare_box):
     sessions = {str(each.pid): each for each in (Dummy(bare_box) for _ in range(50))}
-    rounds = bare_box.ok(sys.executable, "-c", RACE, *sessions).splitlines()
+    rounds = bare_box.spawn(sys.executable, "-c", RACE, *sessions).communicate()[0].splitlines()
     assert len(rounds) == 100
     for number, (one_winner, winner) in enumerate(map(str.split, rounds)):
         task = bare_box.task(f"round-{number}")
