@@ -9,8 +9,11 @@ from fleettools.records import post
 @pytest.mark.parametrize(("name", "command"), [("fleet", "config"), ("systems", "systems")])
 def test_a_file_that_a_person_writes_is_not_read_past_a_megabyte(bare_box, name, command):
     (path := bare_box.config / f"{name}.toml").unlink(missing_ok=True)
-    path.symlink_to("/dev/zero")
-    assert f"{path} is over its limit of 1,048,576 bytes" in bare_box.fails(2, "fleet", command)
+    path.write_text("#" * 2**20)
+    assert "limit" not in bare_box.run("fleet", command).stderr
+    for make in (lambda: path.write_text("#" * (2**20 + 1)), lambda: path.symlink_to("/dev/zero")):
+        path.unlink(), make()
+        assert f"{path} is over its limit of 1,048,576 bytes" in bare_box.fails(2, "fleet", command)
 
 
 def test_a_catalog_has_2000_systems_at_most(bare_box):

@@ -11,7 +11,7 @@ from fleettools.tasks.salvage import PREFIX
 from fleettools.tasks.supervisor.rule import Act, Sight, decide
 from fleettools.tasks.watches import Watch
 from tests.support.box import Live, until
-from tests.support.dummies import asked
+from tests.support.dummies import asked, turn_end
 from tests.tasks.conftest import Worker
 
 NOW = 100_000
@@ -263,3 +263,15 @@ def test_a_task_that_is_reopened_is_not_closed_on_its_old_claim(bare_box, task):
     assert bare_box.task("one")["state"] == "done"
     task("reopen one")
     assert sweep(bare_box) == {"one": "wait"}
+
+
+def test_a_publication_is_no_claim_once_the_worker_has_been_asked_something_more(bare_box, task):
+    task("register one --owned-paths a --result-paths out.md"), task("accept one true")
+    worker = Worker(bare_box, "one")
+    (bare_box.project / "out.md").write_text("x")
+    worker.ok("publish one"), worker.says("Published.")
+    worker.append(asked("One more thing"), turn_end())
+    assert sweep(bare_box) == {"one": "wait"}
+    worker.says("That too.")
+    sweep(bare_box)
+    assert task("status one")["phase"] == "verified"
