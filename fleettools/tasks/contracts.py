@@ -59,7 +59,7 @@ def register(
     by = caller.session()
     with nullcontext() if dry_run else tasks.locked(slug):
         task = tasks.load(slug) or Task(
-            slug, TaskState.ACTIVE, None, os.getcwd(), "", "", time.time()
+            slug, TaskState.ACTIVE, None, os.getcwd(), "", "", time.time(), epoch=0
         )
         edit, earlier = Edit(task, by, dry_run=dry_run), task.contract
         if earlier and task.is_open:

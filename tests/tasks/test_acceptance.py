@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from fleettools.rehearsal.stand_in import Reply, shell
@@ -80,6 +82,22 @@ def test_a_start_that_dies_leaves_a_registered_task_as_it_was(box, task):
     assert (task("status one")["phase"], task("status one")["sid"]) == ("registered", None)
     box.start("one")
     assert task("status one")["phase"] == "dispatched"
+
+
+def test_a_record_from_before_tasks_had_terms_opens_whole(bare_box, task):
+    known = {
+        "slug": "one",
+        "state": "active",
+        "goal": "mend it",
+        "cwd": "/",
+        "sid": "s",
+        "thread": "t",
+    }
+    known |= {"started_at": 1.0, "drive": True, "epoch": 2, "superseded": ["u"], "format": 1}
+    (folder := bare_box.config / "jobs/tasks/one").mkdir(parents=True)
+    (folder / "task.json").write_text(json.dumps(known))
+    assert task("accept one true")["goal"] == "mend it"
+    assert bare_box.task("one").items() >= known.items()
 
 
 def test_the_gate_holds_on_the_stored_result(box):
