@@ -48,7 +48,7 @@ def _danger(now: float) -> list[str]:
 def _systems(now: float) -> list[str]:
     rows, problems = catalog.evaluate()
     return [
-        f"{row.id} is {row.state}" + f": {row.reason}" * (row.state is State.UNKNOWN)
+        f"{row.id} is {row.state}" + f": {row.reason}" * (row.state is not State.STALE)
         for row in rows
         if row.state not in (State.OK, State.OFF)
     ] + problems
