@@ -20,9 +20,12 @@ class Lease(msgspec.Struct, frozen=True):
     generation: int
     """Higher than that of every earlier lease of its kind, so that a stale holder can be told."""
     expires_at: float | None
+    uptime_limit: float | None = None
+    """In place of that, for a process. No setting of the clock moves it."""
 
-    def holds(self, now: float) -> bool:
-        in_time = self.expires_at is None or now < self.expires_at
+    def holds(self) -> bool:
+        limits = ((self.expires_at, time.time()), (self.uptime_limit, time.monotonic()))
+        in_time = all(limit is None or now < limit for limit, now in limits)
         return in_time and (isinstance(self.holder, str) or self.holder.alive())
 
 
@@ -33,8 +36,7 @@ class Book(store.Record):
     leases: dict[str, Lease] = msgspec.field(default_factory=dict)
 
     def held(self) -> list[Lease]:
-        now = time.time()
-        return [lease for lease in self.leases.values() if lease.holds(now)]
+        return [lease for lease in self.leases.values() if lease.holds()]
 
     def grant(
         self,
@@ -50,8 +52,12 @@ class Book(store.Record):
             who = taken.holder if isinstance(taken.holder, str) else f"process {taken.holder.pid}"
             raise Taken(f"{key} is held by {who}")
         self.generation += 1
-        expires_at = None if seconds is None else time.time() + seconds
-        self.leases[key] = Lease(key, holder, self.generation, expires_at)
+        expires_at = uptime_limit = None
+        if seconds is not None and isinstance(holder, str):
+            expires_at = time.time() + seconds  # a thread outlives a reboot, and uptime does not
+        elif seconds is not None:
+            uptime_limit = time.monotonic() + seconds
+        self.leases[key] = Lease(key, holder, self.generation, expires_at, uptime_limit)
         return self.leases[key]
 
     def release(self, lease: Lease) -> None:

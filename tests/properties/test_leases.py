@@ -31,7 +31,8 @@ class Leases(RuleBasedStateMachine):
         self.lapsed = set()  # a clock that is set back may revive these, or not
         self.outside = ExitStack()
         self.outside.enter_context(new_home())
-        self.outside.enter_context(mock.patch.object(leases, "time", time=lambda: self.now))
+        clocks = dict.fromkeys(("time", "monotonic"), lambda: self.now)
+        self.outside.enter_context(mock.patch.object(leases, "time", **clocks))
         self.outside.enter_context(
             mock.patch.object(Identity, "alive", lambda who: who not in self.dead)
         )

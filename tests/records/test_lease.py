@@ -1,4 +1,5 @@
 import subprocess
+import time
 
 import pytest
 
@@ -41,3 +42,19 @@ def test_a_stale_holder_cannot_release_its_successor():
     with lease.store_for("things").edit() as book:
         book.release(current)
     assert grant("a").generation > current.generation
+
+
+@pytest.mark.parametrize("jump", [-259_200, 259_200])
+def test_setting_the_clock_neither_ends_nor_prolongs_the_lease_of_a_process(monkeypatch, jump):
+    with monkeypatch.context() as wrong:
+        wrong.setattr(time, "time", lambda: time.time_ns() / 1e9 + jump)
+        grant("starting")
+        grant("ran out", seconds=0)
+    assert held() == ["starting"]
+
+
+def test_a_lease_that_was_stored_with_a_time_of_day_still_ends_then():
+    with lease.store_for("things").edit() as book:
+        for key, left in (("running", 60), ("over", -60)):
+            book.leases[key] = lease.Lease(key, process.me().identity, 1, time.time() + left)
+    assert held() == ["running"]
