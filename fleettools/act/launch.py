@@ -74,6 +74,11 @@ class DiedStarting(Refused):
     """Claude Code exited before it took a prompt. Nothing of it is left."""
 
 
+def left_running(failure: Failure) -> bool:
+    """Whether a start that failed so has left a session, which waits for a person or a reset."""
+    return "pane" in failure.data and not isinstance(failure, DiedStarting)
+
+
 def rehearse(plan: Plan, ahead: int = 0) -> Answer:
     """Check everything that could stop `launch` after `ahead` other starts, and start nothing."""
     notes = [*plan.notes, *admit.enforce(admit.look(ahead=ahead), over_cap=plan.over_cap)]

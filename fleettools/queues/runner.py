@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from fleettools.act import dispatch, leave
-from fleettools.act.launch import DiedStarting, Plan
+from fleettools.act.launch import Plan, left_running
 from fleettools.core import alerts, clock, files, leash, process, words
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Failure, Refused, TurnedAway
@@ -92,8 +92,8 @@ def _brief(name: str, run: Run, checkpoint: str) -> tuple[str, str]:
                     task, Plan(sid="", name="", cwd="", arguments=job.arguments), AUTHOR
                 )
             except Failure as failure:
-                if isinstance(failure, DiedStarting) or "pane" not in failure.data:
-                    raise  # otherwise it runs, and waits for a person or a reset
+                if not left_running(failure):
+                    raise
     for _ in clock.ticks(float("inf"), every=1):
         with suppress(CouldNotLook):  # unknown is not ended
             if ending := _ending(slug, is_late=time.time() - run.began > job.timeout):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 
@@ -68,6 +68,10 @@ class Task(store.Record):
     @property
     def results(self) -> list[str]:
         return self.contract.results if self.contract else []
+
+    def is_lost(self, leased: Container[str]) -> bool:
+        under_way = self.contract is not None and self.contract.phase.under_way
+        return self.is_open and under_way and self.slug not in leased
 
     @property
     def has_criterion(self) -> bool:

@@ -41,9 +41,7 @@ def rebuild(source: str | None, dry_run: bool) -> Answer:
             except (CouldNotLook, Refused) as error:
                 problems.append(str(error))
     still_open, leased = [task for task in found if task.is_open], terms.leases()
-    expired = [
-        t for t in still_open if t.contract and t.contract.phase.under_way and t.slug not in leased
-    ]
+    expired = [task for task in still_open if task.is_lost(leased)]
     missing = [task for task in still_open if not os.path.isdir(task.cwd)]
     unmerged = _unmerged(found, problems)
     lines = [

@@ -95,7 +95,7 @@ def _restore_all(
             pause = stagger
         except Failure as failure:
             outcome.reason, outcome.continued = str(failure), False
-            if "pane" in failure.data and not isinstance(failure, launch.DiedStarting):
+            if launch.left_running(failure):
                 outcome.pane, outcome.restored = str(failure.data["pane"]), True
             failures.append(failure)
             pause = 0 if isinstance(failure, TurnedAway) else stagger

@@ -214,12 +214,12 @@ def _start_all(starts: Sequence[Start], plans: Sequence[Plan]) -> list[Launched]
             try:
                 launched.append(_start(start, plan, task, before, unused))
             except Failure as failure:
-                if "pane" not in failure.data or isinstance(failure, launch.DiedStarting):
+                if not launch.left_running(failure):
                     failure.notes += [
                         f"{each.plan.name} did start, and stays." for each in launched
                     ]
                     raise
-                failures.append(failure)  # it runs, and waits for a person
+                failures.append(failure)
     if failures:
         failures[0].notes += [failure.headline for failure in failures[1:]]
         raise failures[0]

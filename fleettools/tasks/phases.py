@@ -33,8 +33,7 @@ class Row(msgspec.Struct):
 def phase(task: Task, leased: Container[str]) -> Phase | None:
     if not task.contract:
         return Phase.VERIFIED if task.verified_at else Phase.DISPATCHED if task.checks else None
-    lost = task.is_open and task.contract.phase.under_way and task.slug not in leased
-    return Phase.LOST if lost else task.contract.phase
+    return Phase.LOST if task.is_lost(leased) else task.contract.phase
 
 
 def row(task: Task, leased: Container[str]) -> Row:
