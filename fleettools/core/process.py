@@ -50,6 +50,11 @@ class Process(msgspec.Struct, frozen=True):
     def identity(self) -> Identity:
         return Identity(self.pid, self.start, boot())
 
+    @property
+    def birth_order(self) -> tuple[float, int]:
+        """`started_at` cannot order two: it is worked out from two clocks, read a moment apart."""
+        return float(self.start), self.pid
+
 
 def from_proc(pid: int) -> Process | None:
     """Claude Code records the start in ticks, which psutil hides and a clock change cannot move."""

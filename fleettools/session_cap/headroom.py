@@ -40,7 +40,10 @@ def measure(now: float) -> tuple[Snapshot, list[str]]:
         families = process.families(session.process for session in sessions)
         claude = sum(member.memory for family in families.values() for member in family)
         counted = [session for session in sessions if not session.is_helper]
-        count, eldest = len(counted), min(counted, key=lambda s: s.process.started_at, default=None)
+        count, eldest = (
+            len(counted),
+            min(counted, key=lambda s: s.process.birth_order, default=None),
+        )
     except CouldNotLook as error:
         problems.append(str(error))
     samples = [Sample(now, reading, count)]

@@ -33,3 +33,8 @@ def test_the_same_pid_with_another_start_or_boot_is_another_process():
     assert me.alive()
     assert not msgspec.structs.replace(me, start="1").alive()
     assert not msgspec.structs.replace(me, boot="the one before").alive()
+
+
+def test_a_process_has_the_same_place_in_the_order_of_births_at_every_reading():
+    assert len({process.find(os.getpid()).birth_order for _ in range(100)}) == 1
+    assert process.find(os.getppid()).birth_order < process.find(os.getpid()).birth_order
