@@ -17,6 +17,7 @@ HANDLERS = (
     "fleettools.nudge.hooks",
     "fleettools.ccswitch.hooks",
     "fleettools.lane_scratch.hooks",
+    "fleettools.github.lanes",
 )
 
 

@@ -19,6 +19,7 @@ SUBCOMMANDS = {
     "down": "fleettools.install.down:down",
     "finish": "fleettools.tasks.finish:finish",
     "freeze": "fleettools.stability.freeze:freeze",
+    "github": "fleettools.github.cli:github",
     "job": "fleettools.install.job:job",
     "keep-alive": "fleettools.nudge.quota:keep_alive",
     "last": "fleettools.sessions.reading:last",
@@ -44,7 +45,7 @@ SUBCOMMANDS = {
 BY_TASK = {
     "Every day": "status top web start-operator msg attach last wait",
     "Ending and resuming": "session-exit session-resume restore restart finish",
-    "Tasks that finish": "task supervise queue sync rebuild",
+    "Tasks that finish": "task supervise queue github sync rebuild",
     "Sharing out work": "spawn-pair start-architect diff slug-owner operator-here row-fence",
     "Guards and doctrine": "lane-scratch write-guard doctrine-pull loop-doctor fleet-deploy",
     "Keeping work moving": "nudge drive-gate self-compact watcher-doctor contact-check keep-alive",

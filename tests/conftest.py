@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.box import Box  # noqa: E402
+from tests.support.github.server import GitHub  # noqa: E402
 from tests.support.webhook import Webhook  # noqa: E402
 
 OUTSIDE = dict(os.environ)
@@ -40,6 +41,13 @@ def webhook(bare_box):
     with Webhook() as hook:
         bare_box.set("alerts.urls", hook.url)
         yield hook
+
+
+@pytest.fixture
+def github(bare_box):
+    """What the sandbox's `gh` speaks to. It has the repository acme/app, as `github.app`."""
+    with GitHub(bare_box) as server:
+        yield server
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import msgspec
 
 from fleettools.act import launch, own, wakes
 from fleettools.act.launch import Launched, Plan
-from fleettools.core import given
+from fleettools.core import github_names, given
 from fleettools.core.verdict import Refused, WrongUsage
 from fleettools.observe.owner import Life, Owner
 from fleettools.records import task as tasks
@@ -27,14 +27,20 @@ _FINISH = "Once all of it is finished, end with a line that says DONE."
 
 
 def check_from(written: str) -> Check:
-    """`file:PATH`, `approved:PATH`, or a shell line, with or without `cmd:`."""
+    """`file:PATH`, `approved:PATH`, `pr:OWNER/REPO#N merged`, or a shell line, `cmd:` or not."""
     kind, _, rest = written.partition(":")
     if (kind := kind.lower()) in (terms.FILE, terms.APPROVED):
         return Check(kind, os.path.expanduser(given.text(rest, "a check's path", 4096).strip()))
+    search_path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    if kind == terms.PR:
+        name = github_names.pull(rest.strip().lower().removesuffix("merged"))
+        if not name.repo:
+            raise WrongUsage(f"{written} names no repository: write pr:OWNER/REPO#N merged")
+        return Check(kind, f"{name} merged", search_path)
     if kind != terms.CMD and re.match(r"[A-Za-z]+:", written):
-        raise WrongUsage(f"{kind}: is no kind of check; there are file:, approved: and cmd:")
+        raise WrongUsage(f"{kind}: is no kind of check; there are file:, approved:, pr: and cmd:")
     line = given.shell_line(rest if kind == terms.CMD else written, "a check").strip()
-    return Check(terms.CMD, line, os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    return Check(terms.CMD, line, search_path)
 
 
 def freeze(task: Task, checks: Sequence[Check]) -> None:

@@ -64,6 +64,13 @@ def obstacle(session: Session) -> str | None:
     return None
 
 
+def insist_it_can_be_woken(session: Session) -> None:
+    if session.kind == "print":
+        raise Refused(f"{session.name} is run by a program, and ends with its turn")
+    if found := obstacle(session):
+        raise Refused(f"a wake could never reach {session.name}: {found}")
+
+
 def route(session: Session, text: str, *, as_person: bool) -> Route:
     """How the message would go now. Raises for whatever would stop it."""
     reading, entry = gate.at_rest(session)

@@ -21,6 +21,18 @@ def leave(item: Item) -> list[str]:
         STOOD_DOWN.remove(item.thread)
     post.add(item)
     log("nudge", f"took {item.FOLDER}/{item.key} for {item.sid} from {item.sender}")
+    return _delays()
+
+
+def release(name: str | None) -> list[str]:
+    """Send a staged letter. Note its name first, and call again after a crash: it goes once."""
+    if not (name and post.release(name)):
+        return []
+    log("nudge", f"took mail/{name}")
+    return _delays()
+
+
+def _delays() -> list[str]:
     notes = [f"It waits: the fleet is {frozen}" for frozen in [freeze.notice()] if frozen]
     try:
         start_watcher()

@@ -60,6 +60,10 @@ class Daemon:
                 break
         return False
 
+    def resign(self) -> None:
+        """From now on, whoever needs one starts another."""
+        files.remove(self._path)
+
     def is_me(self) -> bool:
         """False once its files or its code have been removed. Damage to them does not end it."""
         was_there, self._has_code = self._has_code, os.path.exists(__file__)

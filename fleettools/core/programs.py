@@ -25,6 +25,9 @@ _INSTALLERS = {
 class Failed(CouldNotLook):
     """The program ran and exited with an error."""
 
+    code = 1
+    output = ""
+
 
 class TimedOut(CouldNotLook):
     pass
@@ -91,7 +94,9 @@ def run(
             raise
     if child.returncode not in fine:
         said = (err or out).decode(errors="replace").strip()
-        raise Failed(f"{name} failed: {said or f'exit {child.returncode}'}")
+        failure = Failed(f"{name} failed: {said or f'exit {child.returncode}'}")
+        failure.code, failure.output = child.returncode, out.decode(errors="replace")
+        raise failure
     return out.decode(errors="replace")
 
 
@@ -147,6 +152,7 @@ def succeeds(*command: str, timeout: float = 20) -> bool:
 def _missing(program: str) -> CouldNotLook:
     how = {"tmux": _tmux_installer(), "claude": "npm install -g @anthropic-ai/claude-code"}
     remedy = f"; install it with: {how[program]}" if program in how else ""
+    remedy = "; see https://cli.github.com" if program == "gh" else remedy
     return CouldNotLook(f"{program} is not on PATH{remedy}")
 
 

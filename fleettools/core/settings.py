@@ -120,6 +120,47 @@ class Queues(Table):
     breaker_after: Annotated[int, msgspec.Meta(ge=1)] = 3
 
 
+class Gate(Table):
+    repo: str
+    workflow: str
+    line: Annotated[str, msgspec.Meta(min_length=1)]
+    window: Duration = Duration("14d")
+
+
+class Github(Table):
+    repos: list[str] = []
+    fix_in: dict[str, str] = {}
+    fixer_args: list[str] = []
+    ignored_workflows: list[str] = []
+    lanes: dict[str, dict[str, str]] = {}
+    stubs: list[str] = msgspec.field(
+        default_factory=lambda: ["*docs*", "*stub*", "*skip*", "*noop*"]
+    )
+    docs: list[str] = msgspec.field(default_factory=lambda: ["*.md", "*.rst", "docs/*.png"])
+    hold_labels: list[str] = msgspec.field(
+        default_factory=lambda: ["hold*", "*[ -]hold", "do?not?merge*"]
+    )
+    approvals: Annotated[int, msgspec.Meta(ge=0)] = 0
+    poll_every: Duration = Duration("30s")
+    gates: list[Gate] = []
+
+    def __post_init__(self) -> None:
+        from fleettools.core.github_names import repo
+
+        try:
+            self.fix_in = {repo(name): folder for name, folder in self.fix_in.items()}
+            self.lanes = {repo(name): lanes for name, lanes in self.lanes.items()}
+            self.repos = [*dict.fromkeys(map(repo, self.repos))]
+            for gate in self.gates:
+                gate.repo = repo(gate.repo)
+        except WrongUsage as error:
+            raise ValueError(str(error)) from error
+
+    @property
+    def watched(self) -> list[str]:
+        return [*dict.fromkeys([*self.repos, *self.fix_in])]
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -138,6 +179,7 @@ TABLES: dict[str, type[Table]] = {
     "tasks": Tasks,
     "supervise": Supervise,
     "queues": Queues,
+    "github": Github,
     "schedule": Schedule,
 }
 
@@ -189,12 +231,12 @@ def parse(dotted: str, text: str) -> object:
         value = getattr(_convert({key: _toml(text) if listed else text}, TABLES[name]), key)
     except ValueError as error:
         raise WrongUsage(f"{dotted} cannot be {text!r}: {str(error).split(' - at')[0]}") from error
-    return str(value) if isinstance(value, str) else value
+    return msgspec.to_builtins(value, enc_hook=str)
 
 
 def show(value: object) -> str:
     """A value as `parse` reads it."""
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
 
 
 def put(dotted: str, value: object) -> None:

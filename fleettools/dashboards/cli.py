@@ -36,5 +36,4 @@ def web(port: int) -> Answer:
     """Serve a read-only page of the fleet on loopback, until Ctrl-C. Its address holds a token."""
     from fleettools.dashboards import web as server
 
-    server.serve(port, as_json=wants_json())
-    return Answer("")
+    server.serve(port)

@@ -2,47 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
 import secrets
 import threading
 import time
-from socketserver import ThreadingMixIn
-from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from typing import Any, NoReturn
 
 import bottle
 import msgspec
 
-from fleettools.core import files
-from fleettools.core.verdict import Refused
+from fleettools.core import files, loopback
 from fleettools.dashboards.view import Viewer
 
-ADDRESS = "127.0.0.1"
 FRESH_FOR = 1.0
 
 
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-
-class _Quiet(WSGIRequestHandler):
-    timeout = 30
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A request's line holds the token."""
-
-
-def serve(port: int, *, as_json: bool) -> None:
+def serve(port: int) -> NoReturn:
     token = secrets.token_urlsafe(24)
-    try:
-        server = make_server(ADDRESS, port, _app(token), _Server, _Quiet)
-    except OSError as error:
-        raise Refused(f"cannot listen on port {port}: {error.strerror}") from error
-    url = f"http://{ADDRESS}:{server.server_port}/?token={token}"
-    print(json.dumps({"verdict": "ok", "url": url}) if as_json else f"OK serving {url}", flush=True)
-    with server:
-        server.serve_forever()
+    loopback.serve(_app(token), port, f"/?token={token}")
 
 
 def _app(token: str) -> Any:
@@ -51,7 +28,10 @@ def _app(token: str) -> Any:
 
     def admit() -> None:
         # Another site can point its own name at this address, but cannot choose the Host header.
-        if bottle.request.get_header("Host", "").split(":")[0] not in (ADDRESS, "localhost"):
+        if bottle.request.get_header("Host", "").split(":")[0] not in (
+            loopback.ADDRESS,
+            "localhost",
+        ):
             raise bottle.HTTPResponse("This answers only as localhost.", 403)
         if not secrets.compare_digest(
             bottle.request.query.get("token", "").encode(), token.encode()

@@ -16,7 +16,14 @@ from fleettools.records.schedule import Loaded
 from fleettools.schedules import built_in, jobs, launchd, systemd
 from fleettools.schedules.jobs import Job
 
-_PASSED_ON = ("HOME", "CLAUDE_CONFIG_DIR", "TMUX_TMPDIR", "FLEET_PLATFORM")
+_PASSED_ON = (
+    "HOME",
+    "CLAUDE_CONFIG_DIR",
+    "TMUX_TMPDIR",
+    "FLEET_PLATFORM",
+    "GH_HOST",
+    "GH_CONFIG_DIR",
+)
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
 _AUTHORITIES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
@@ -63,7 +70,7 @@ def _environment(before: Loaded | None) -> dict[str, str]:
     """Another shell's PATH is no reason to reload, as long as the old one finds the same."""
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     old = before.env["PATH"] if before else ""
-    if old and all(shutil.which(x, path=old) == shutil.which(x) for x in ("tmux", "claude")):
+    if old and all(shutil.which(x, path=old) == shutil.which(x) for x in ("tmux", "claude", "gh")):
         path = old
     wanted = {*_PASSED_ON, *_PROXIES, *_AUTHORITIES} - {*_proxies_with_a_password()}
     given = {name: os.environ[name] for name in sorted(wanted) if os.environ.get(name)}

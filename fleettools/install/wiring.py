@@ -42,7 +42,7 @@ def repair(*, dry_run: bool, status_line: bool = False) -> list[str]:
 
 def remove(*, dry_run: bool) -> list[str]:
     def plan(added: Manifest) -> list[Change]:
-        stopped = [*hooks.unwire(added), *schedule.unload()]
+        stopped = [*hooks.unwire(added), *schedule.unload(), *watching.stop_polling()]
         return [*stopped, *skills.unlink(added), *links.unlink(added)]
 
     changes = change.carry_out(plan, dry_run=dry_run)

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-from fleettools.act import speak, track
+from fleettools.act import track
 from fleettools.core.verdict import Refused
 from fleettools.observe import caller
 from fleettools.observe.roster import Session
 from fleettools.records import post
 from fleettools.records.post import Compact, Wake, When, Work
-
-
-def check(session: Session) -> None:
-    if session.kind == "print":
-        raise Refused(f"{session.name} is run by a program, and ends with its turn")
-    if obstacle := speak.obstacle(session):
-        raise Refused(f"a wake could never reach {session.name}: {obstacle}")
 
 
 def wake_for(session: Session, text: str, when: When) -> Wake:

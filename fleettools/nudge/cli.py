@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from fleettools.act import environment, wakes
+from fleettools.act import environment, speak, wakes
 from fleettools.core import given, process, words
 from fleettools.core.command import TakesText, command, dry_run, seconds
 from fleettools.core.process import Identity
@@ -64,7 +64,7 @@ def nudge(
     if text is None:
         return listing.stop(sid, mail=mail, dry_run=dry_run) if stop else listing.show(sid)
     text, when = given.text(text, "the text", MOST_BYTES), _condition(chosen)
-    arming.check(session := address.live_or_own(sid))
+    speak.insist_it_can_be_woken(session := address.live_or_own(sid))
     if isinstance(when, Cmd):
         _check_command(when.line, session)
     if dry_run:

@@ -7,7 +7,7 @@ import time
 
 import click
 
-from fleettools.act import wakes
+from fleettools.act import speak, wakes
 from fleettools.core import files, paths, store, words
 from fleettools.core.command import command, dry_run, group
 from fleettools.core.log import log
@@ -36,7 +36,7 @@ def arm(queue: str | None, task: str | None, sid: str | None, dry_run: bool) -> 
         raise WrongUsage("give either --queue or --task")
     if task is not None and not ((found := tasks.load(task)) and found.checks):
         raise Refused(f"{task} is no task with checks; see fleet task accept")
-    arming.check(session := address.live_or_own(sid))
+    speak.insist_it_can_be_woken(session := address.live_or_own(sid))
     inbound.insist_on_hook("Stop", "the gate", session.cwd, flags.of(session))
     wanted = Marker("", "", queue or "", time.time(), task)
     queued = wanted.left()

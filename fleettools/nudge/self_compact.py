@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from fleettools.act import keyboard, wakes
+from fleettools.act import keyboard, speak, wakes
 from fleettools.core import given, words
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, Refused
@@ -23,7 +23,7 @@ MOST_BYTES = 700
 def self_compact(keep: str | None, sid: str | None, dry_run: bool) -> Answer:
     """Have /compact typed once this turn has ended, and be woken afterwards."""
     keep = " ".join(given.text(keep, "--keep", MOST_BYTES).split()) if keep else ""
-    arming.check(session := address.live_or_own(sid))
+    speak.insist_it_can_be_woken(session := address.live_or_own(sid))
     keyboard.as_text(keep, session.cwd)
     if not panes.find(session):
         raise Refused(f"{session.name} is not in a tmux pane, so /compact cannot be typed")

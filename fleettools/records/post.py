@@ -190,6 +190,28 @@ def add(item: Item) -> None:
         files.sync_folder(os.path.dirname(item.path))
 
 
+def stage(letter: Letter) -> str:
+    """Write it where nobody will deliver it. Returns its name, for `release`."""
+    files.prune(_staged(""), 30 * 86400)
+    store.save(_staged(name := os.path.basename(letter.path)), letter)
+    return name
+
+
+def release(name: str) -> bool:
+    """Move a staged letter into the mail. False if that has been done."""
+    if not os.path.exists(_staged(name)):
+        return False
+    files.make_folder(folder(Letter))
+    with files.trying("move", _staged(name)):
+        os.replace(_staged(name), f"{folder(Letter)}/{name}")
+    files.sync_folder(folder(Letter))
+    return True
+
+
+def _staged(name: str) -> str:
+    return paths.jobs("nudge", "staged", name)
+
+
 def discard(path: str) -> None:
     with _lock():
         files.remove(path)

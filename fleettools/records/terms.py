@@ -8,10 +8,10 @@ from enum import StrEnum
 
 import msgspec
 
-from fleettools.core import scrub, settings
+from fleettools.core import programs, scrub, settings
 from fleettools.records import lease
 
-FILE, APPROVED, CMD = "file", "approved", "cmd"
+FILE, APPROVED, CMD, PR = "file", "approved", "cmd", "pr"
 
 
 class Phase(StrEnum):
@@ -67,7 +67,7 @@ class Contract(msgspec.Struct):
 class Check(msgspec.Struct, frozen=True):
     kind: str
     target: str
-    """A path or a shell line. Either is taken from the task's folder."""
+    """A path or a shell line, which is taken from the task's folder; or what a command asks."""
     search_path: str = ""
     own: bool = False
     """The worker added it."""
@@ -75,6 +75,15 @@ class Check(msgspec.Struct, frozen=True):
     @property
     def is_redacted(self) -> bool:
         return scrub.MARK in self.target
+
+    @property
+    def line(self) -> str | None:
+        """The shell line that it is, or that it abbreviates. None for a file."""
+        if self.kind != PR:
+            return self.target if self.kind == CMD else None
+        import shlex
+
+        return shlex.join([programs.ours("fleet"), "github", "merged", self.target.split()[0]])
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.target}"

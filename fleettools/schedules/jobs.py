@@ -11,6 +11,7 @@ from typing import NamedTuple
 from fleettools.core import files, paths, programs, settings
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook
+from fleettools.github.subscriptions import record as subscriptions
 from fleettools.queues import record as queues
 from fleettools.records import accounts, schedule
 from fleettools.records.markers import PAUSED
@@ -53,7 +54,11 @@ def every_job() -> list[Job]:
 
 
 def turned_on() -> list[Job]:
+    github = settings.load(settings.Github)
     on = {
+        "red-main": github.watched,
+        "gate-watch": github.gates,
+        "review-sub": subscriptions.names(),
         "keep-alive": settings.load(settings.KeepAlive).enabled,
         "doctrine-pull": settings.load(settings.Doctrine).checkouts,
         "queue": queues.names(),

@@ -41,8 +41,8 @@ _OPTIONS = (
         "--accept",
         multiple=True,
         metavar="CHECK",
-        help="A command, file:PATH or approved:PATH that must pass. It puts the task under the"
-        " supervisor. Give it once for each.",
+        help="A command that must pass, or another check of fleet task accept. It puts the task"
+        " under the supervisor. Give it once for each.",
     ),
     click.option("--over-cap", is_flag=True, help="Start even if the cap is full."),
     click.option("--wait", is_flag=True, help="Wait for a slot instead of exiting 75."),
@@ -50,6 +50,7 @@ _OPTIONS = (
     click.option("--notify", is_flag=True, help="Send an alert when its work ends."),
     click.option("--drive", is_flag=True, help="Wake it when it is idle and its task is active."),
     click.option("--accept-messages", is_flag=True, help="Let msg reach it in bypass mode."),
+    click.option("--unattended", is_flag=True, help="Prefer the tmux server's variables to yours."),
     dry_run,
     click.argument("claude_args", nargs=-1, metavar="[-- CLAUDE_ARGS]"),
 )
@@ -74,6 +75,7 @@ class Request(msgspec.Struct, kw_only=True):
     notify: bool
     drive: bool
     accept_messages: bool
+    unattended: bool
     dry_run: bool
     claude_args: tuple[str, ...]
 
@@ -116,6 +118,7 @@ def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
             cwd=request.cwd,
             arguments=arguments,
             over_cap=request.over_cap,
+            unattended=request.unattended,
             notes=notes,
         )
         for s in starts

@@ -33,7 +33,7 @@ def accept(slug: str, written: tuple[str, ...], remove: bool, dry_run: bool) -> 
 
     A check is a shell line that exits 0 for pass, 1 for fail and anything else for could not tell;
     or file:PATH, which must be written after the dispatch; or approved:PATH, whose first line must
-    approve too. Each is taken from the task's folder.
+    approve too; or "pr:OWNER/REPO#N merged". Each is taken from the task's folder.
     """
     checks = [*map(dispatch.check_from, written)]
     with editing(slug, dry_run=dry_run or not checks) as edit:
@@ -93,7 +93,7 @@ def run(task: Task) -> Result:
         found = Result(time.time(), [])
         for each in task.checks:
             progress(f"Checking {each}")
-            is_command = each.kind == terms.CMD
+            is_command = each.line is not None
             try:
                 if each.is_redacted:
                     raise CouldNotLook(
@@ -115,7 +115,7 @@ def _ran(check: Check, task: Task, env: dict[str, str], limit: float) -> tuple[s
         raise CouldNotLook(f"its folder, {task.cwd}, has gone")
     with files.scratch() as folder, open(f"{folder}/said", "w+b") as output:
         code = leash.run(
-            check.target, task.cwd, env | {"PATH": check.search_path}, limit, output=output
+            check.line or "", task.cwd, env | {"PATH": check.search_path}, limit, output=output
         )
         output.seek(max(0, output.seek(0, os.SEEK_END) - 8 * MOST_SAID))
         said = words.one_line(

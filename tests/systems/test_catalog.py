@@ -10,6 +10,7 @@ from fleettools.schedules import jobs
 from fleettools.systems import catalog, logs, signals
 from tests.support import mac
 from tests.support.box import ROOT, until
+from tests.support.dummies import Dummy
 
 
 def stamp(ago):
@@ -140,7 +141,9 @@ def test_every_job_has_an_entry_with_a_window_of_several_intervals():
         assert 3 <= min(map(words.parse_duration, windows)) / job.every <= 6
 
 
-def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(bare_box, webhook):
+def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(
+    bare_box, webhook, github
+):
     box, names = bare_box, [job.name for job in jobs.every_job()]
     box.commit(box.home / "canon")
     for key, value in (
@@ -148,8 +151,13 @@ def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(b
         ("keep_alive.enabled", "true"),
         ("ccswitch.auto_move", "true"),
         ("doctrine.checkouts", "~/canon"),
+        ("github.repos", "acme/app"),
+        ("github.gates", '[{"repo": "acme/app", "workflow": "ci.yml", "line": "decided"}]'),
     ):
         box.set(key, value)
+    github.app.job(github.app.main("success"), "Gate", "success", log="decided")
+    session = Dummy(box, messagingSocketPath="unused")
+    box.ok("fleet", "github", "review-sub", "add", github.app.pull().name, env=session.env)
     box.git(box.home, "init", "--bare", "state.git")
     box.ok("fleet", "sync", "--remote", box.home / "state.git")
     box.ok("fleet", "queue", "add", "q", "later", "--cmd", "true", "--daily", "03:00")

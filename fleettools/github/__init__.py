@@ -1,0 +1,1 @@
+"""Merges on evidence: waits for CI, the merge gate, a red main, and wakes on reviews."""

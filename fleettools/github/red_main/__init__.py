@@ -1,0 +1,1 @@
+"""One incident for each stretch of red on a default branch, and one fixer for it."""

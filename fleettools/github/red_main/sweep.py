@@ -1,0 +1,157 @@
+"""One repository's turn in a sweep: its incident, its claim, its fixer, and what is told."""
+
+from __future__ import annotations
+
+import time
+
+from fleettools.core import alerts, clock, freeze, settings, words
+from fleettools.core.incidents import Finding
+from fleettools.core.log import log
+from fleettools.core.verdict import CouldNotLook, Refused, TurnedAway
+from fleettools.github.red_main import colour, fixer, record
+from fleettools.github.red_main.colour import Colour
+from fleettools.github.red_main.record import TOOL, Incident, Standing
+
+MOST_ATTEMPTS = 2
+BACK_OFF = 300
+STARTING_FOR = 180
+"""Seconds for which a claim may name a task that is not there yet."""
+ORPHANED_AFTER = 1800
+"""Seconds for which a task may have no session. The supervisor resumes one long before."""
+
+
+def standing(repo: str, seen: Colour, incident: Incident | None) -> Standing:
+    if not incident:
+        return Standing(state="green", why=f"push on {seen.sha} of {seen.branch}", sha=seen.sha)
+    slug, failing = record.owner(repo), words.some([red.file for red in seen.reds])
+    age = words.duration(time.time() - incident.opened_at)
+    owned = f"{slug} is fixing it" if slug else "nobody is fixing it"
+    return Standing(
+        state="red",
+        why=f"push on {seen.sha} of {seen.branch} fails {failing}, for {age}; {owned}",
+        sha=seen.sha,
+        since=incident.opened_at,
+        owner=slug,
+        owner_sid=fixer.look(slug).sid if slug else None,
+    )
+
+
+class Turn:
+    """Call its methods with the repository's lock held."""
+
+    def __init__(self, repo: str, rules: settings.Github) -> None:
+        self.repo, self.rules = repo, rules
+        self.findings: list[Finding] = []
+        self.problems: list[str] = []
+
+    def observe(self) -> tuple[Colour, Incident | None]:
+        """Open, keep or close its incident."""
+        seen = colour.read(self.repo, before := record.incident(self.repo))
+        if not (incident := seen.applied_to(before)):
+            if before:
+                lasted = f"after {before.sha[:7]}, at {seen.sha[:7]}"
+                alerts.notify(alerts.line(f"{self.repo} is green again, {lasted}"))
+            if record.owner(self.repo):
+                record.release(self.repo)
+        record.save(self.repo, incident)
+        return seen, incident
+
+    def take(self) -> Standing:
+        seen, incident = self.observe()
+        if incident:
+            try:
+                self._see_to(incident)
+            except CouldNotLook as error:
+                self.problems.append(str(error))
+                self._trouble("fixer", f"its fixer cannot be seen to: {error}", after=BACK_OFF)
+            record.save(self.repo, incident)
+        return standing(self.repo, seen, incident)
+
+    def claim(self, incident: Incident, slug: str) -> None:
+        incident.claimed_at = incident.owner_seen_at = time.time()
+        record.save(self.repo, incident)
+        record.claim(self.repo, slug)
+        log(TOOL, f"CLAIMED {self.repo} for {slug}")
+
+    def release(self, incident: Incident | None, slug: str, why: str) -> None:
+        if incident:
+            incident.released.append(slug)
+            record.save(self.repo, incident)
+        record.release(self.repo)
+        log(TOOL, f"RELEASED {self.repo} from {slug}: {why}")
+
+    def _see_to(self, incident: Incident) -> None:
+        if (slug := record.owner(self.repo)) and (why := self._lapse(incident, slug)):
+            self.release(incident, slug, why)
+        if not record.owner(self.repo):
+            self._appoint(incident)
+        if not (slug := record.owner(self.repo)):
+            return
+        found = fixer.look(slug)
+        if found.sid:
+            self._announce(incident, slug, f"{slug} is fixing it; see fleet attach {slug}")
+        if found.is_parked:
+            self._trouble("parked", f"its fixer is parked, and keeps it; see fleet last {slug}")
+
+    def _lapse(self, incident: Incident, slug: str) -> str | None:
+        """Why the claim ends, if it does."""
+        found, now = fixer.look(slug), time.time()
+        if found.task and not found.task.is_open:
+            return f"it is {found.task.state}"
+        if found.is_there or found.is_parked:
+            incident.owner_seen_at = now
+        elif not found.task:
+            return None if clock.within(STARTING_FOR, incident.claimed_at) else "it never began"
+        elif now - max(incident.owner_seen_at, clock.awake_since(now)) > ORPHANED_AFTER:
+            return f"it has had no session for {words.duration(ORPHANED_AFTER)}"
+        return None
+
+    def _appoint(self, incident: Incident) -> None:
+        others = [each for each in self.rules.watched if each != self.repo]
+        taken = [*incident.released, *record.owners().values()]
+        remedy = f"see fleet github red-main claim --help, and {incident.reds[0].url}"
+        if slug := fixer.volunteer(self.repo, others, taken):
+            self.claim(incident, slug)
+        elif self.repo not in self.rules.fix_in:
+            self._announce(incident, f"nobody {len(incident.released)}", f"nobody has it; {remedy}")
+        elif incident.attempts >= MOST_ATTEMPTS:
+            self._trouble("spent", f"{incident.attempts} fixers have not mended it; {remedy}")
+        elif frozen := freeze.notice():
+            self._trouble("frozen", f"no fixer starts, since the fleet is {frozen}")
+        elif clock.within(BACK_OFF, incident.turned_away_at) or not self._start(incident):
+            self._trouble("cap", "the cap has no room for its fixer; see session-cap expire -n")
+
+    def _start(self, incident: Incident) -> bool:
+        """False if the cap turned it away."""
+        folder = self.rules.fix_in[self.repo]
+        base, slug = (
+            fixer.fetch(self.repo, incident.branch, folder),
+            fixer.next_slug(self.repo, incident),
+        )
+        incident.attempts += 1  # before the start, which may outlive this sweep
+        self.claim(incident, slug)
+        try:
+            fixer.start(slug, self.repo, incident, folder, base, self.rules.fixer_args)
+        except TurnedAway as refusal:
+            incident.attempts, incident.turned_away_at = incident.attempts - 1, time.time()
+            record.save(self.repo, incident)
+            record.release(self.repo)
+            log(TOOL, f"TURNED AWAY {slug}: {refusal}")
+            return False
+        except Refused as refusal:
+            self._announce(
+                incident, f"failed {incident.attempts}", f"{slug} did not begin: {refusal}"
+            )
+            if not fixer.look(slug).is_there:
+                self.release(incident, slug, str(refusal))
+        return True
+
+    def _announce(self, incident: Incident, key: str, text: str) -> None:
+        """If this is cut short before it is noted, the ledger still knows the line."""
+        if key not in incident.announced:
+            alerts.notify(alerts.line(f"{self.repo} is red since {incident.sha[:7]}, and {text}"))
+            incident.announced.append(key)
+
+    def _trouble(self, key: str, text: str, after: float = 0) -> None:
+        line = alerts.line(f"{self.repo} is red, and {text}")
+        self.findings.append(Finding(key, line, after=after))

@@ -1,0 +1,1 @@
+"""Waking a session on news of its pull request."""
