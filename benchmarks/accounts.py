@@ -29,7 +29,9 @@ TOTALS = {
 
 def install_peers(folder):
     """claude-swap needs Python 3.12 or later, and ccusage needs npm."""
-    python = sys.executable if sys.version_info >= (3, 12) else shutil.which("python3.12")
+    newer = (x for x in ("python3.13", "python3.12") if programs.succeeds(x, "--version"))
+    if not (python := sys.executable if sys.version_info >= (3, 12) else next(newer, None)):
+        sys.exit("claude-swap needs a python3.12 or python3.13 on PATH")
     for command in (
         [python, "-m", "venv", folder],
         [f"{folder}/bin/pip", "install", CSWAP],

@@ -10,9 +10,10 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import watchfiles
 
@@ -28,6 +29,11 @@ STEP_MS = 40
 TICK_MS = 160
 AFTER_A_CRASH = 30.0
 NEW_CODE_EVERY = 10.0
+
+
+class Watch(NamedTuple):
+    events: Generator[set[tuple[watchfiles.Change, str]], None, None]
+    folders: set[str]
 
 
 class Watcher:
@@ -52,7 +58,9 @@ class Watcher:
                     self._desks[thread] = Desk(thread, partial(self._poke, thread), has_alert=True)
         while self._is_alive():
             try:
-                self._watch()
+                outgrown = self._watch(None)
+                while outgrown:
+                    outgrown = self._watch(outgrown)
             except FileNotFoundError:
                 pass  # a folder went just before it was watched
             except OSError as error:
@@ -61,8 +69,11 @@ class Watcher:
                 log("nudge", f"polling, since no file events can be had: {error}")
                 self._polling = True
 
-    def _watch(self) -> None:
-        """Until the folders to watch change."""
+    def _watch(self, earlier: Watch | None) -> Watch | None:
+        """Until the folders to watch change. A watch that only lacks some is returned, still open.
+
+        It goes on until the next has begun, so that nothing is missed, and few desks need a visit.
+        """
         own = {*self._post, *self._rosters, self._freeze}
         for folder in own:
             files.make_folder(folder)
@@ -83,8 +94,13 @@ class Watcher:
             before, self._looked_at = self._looked_at, (now := time.time())
             # Only from the first turn is nothing missed. And timers from before the clock was set
             # back would be late by as much.
-            if not turn or now < before:
+            if not (turn or earlier) or now < before:
                 self._poke_all({*self._desks, *post.index(Letter), *post.index(Wake)})
+            if earlier and not turn:
+                added = watched - earlier.folders
+                self._poke_all([d.thread for d in list(self._desks.values()) if d.folders & added])
+                changes |= next(earlier.events, set())
+                earlier.events.close()
             paths_changed = {path for _, path in changes}
             self._poke_all({thread for path in paths_changed for thread in self._concerns(path)})
             with self._lock:
@@ -93,8 +109,11 @@ class Watcher:
                 grown = not self._wanted <= watched
             self._poke_all(due)
             # A folder that was removed is no longer watched, even if it has been made again.
-            if grown or paths_changed & (own | watched) or not self._is_alive():
-                return
+            if paths_changed & (own | watched) or not self._is_alive():
+                break
+            if grown:
+                return Watch(events, watched)
+        return None
 
     def _concerns(self, path: str) -> Iterable[str]:
         folder, name = os.path.split(path)
