@@ -10,6 +10,7 @@ from fleettools.core import command
 SUBCOMMANDS = {
     "alert": "fleettools.stability.alert:alert",
     "attach": "fleettools.sessions.attach:attach",
+    "board": "fleettools.boards.cli:board",
     "completion": "fleettools.install.completion:completion",
     "config": "fleettools.install.config:config",
     "contact-check": "fleettools.nudge.quota:contact_check",
@@ -45,7 +46,7 @@ SUBCOMMANDS = {
 BY_TASK = {
     "Every day": "status top web start-operator msg attach last wait",
     "Ending and resuming": "session-exit session-resume restore restart finish",
-    "Tasks that finish": "task supervise queue github sync rebuild",
+    "Tasks that finish": "task supervise queue github board sync rebuild",
     "Sharing out work": "spawn-pair start-architect diff slug-owner operator-here row-fence",
     "Guards and doctrine": "lane-scratch write-guard doctrine-pull loop-doctor fleet-deploy",
     "Keeping work moving": "nudge drive-gate self-compact watcher-doctor contact-check keep-alive",

@@ -27,7 +27,7 @@ _FINISH = "Once all of it is finished, end with a line that says DONE."
 
 
 def check_from(written: str) -> Check:
-    """`file:PATH`, `approved:PATH`, `pr:OWNER/REPO#N merged`, or a shell line, `cmd:` or not."""
+    """`file:PATH`, `approved:PATH`, `pr:OWNER/REPO#N merged`, `board:BOARD`, or a shell line."""
     kind, _, rest = written.partition(":")
     if (kind := kind.lower()) in (terms.FILE, terms.APPROVED):
         return Check(kind, os.path.expanduser(given.text(rest, "a check's path", 4096).strip()))
@@ -37,8 +37,11 @@ def check_from(written: str) -> Check:
         if not name.repo:
             raise WrongUsage(f"{written} names no repository: write pr:OWNER/REPO#N merged")
         return Check(kind, f"{name} merged", search_path)
+    if kind == terms.BOARD:
+        return Check(kind, given.text(rest, "a check's board", 4096).strip(), search_path)
     if kind != terms.CMD and re.match(r"[A-Za-z]+:", written):
-        raise WrongUsage(f"{kind}: is no kind of check; there are file:, approved:, pr: and cmd:")
+        kinds = "file:, approved:, pr:, board: and cmd:"
+        raise WrongUsage(f"{kind}: is no kind of check; there are {kinds}")
     line = given.shell_line(rest if kind == terms.CMD else written, "a check").strip()
     return Check(terms.CMD, line, search_path)
 

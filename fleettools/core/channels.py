@@ -26,7 +26,7 @@ def service(url: str) -> Apprise:
     found = apprise.Apprise()
     if not found.add(url):
         raise CouldNotLook(
-            f"Apprise does not know {masked(url)} in alerts.urls; a plain webhook is written"
+            f"Apprise does not know {masked(url)}; a plain webhook is written"
             " json://HOST/PATH, or jsons:// with TLS"
         )
     return found

@@ -5,7 +5,6 @@ Every reading is conditional: an answer that has not changed costs nothing of th
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,6 +28,7 @@ TIMEOUT = 30.0
 AT_ONCE = 6
 PAGE = 100
 MOST_PAGES = 100
+_VERSION = "--header=X-GitHub-Api-Version: 2022-11-28"
 _FOR_A_TERMINAL = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _QUIET = {"GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "0", "NO_COLOR": "1"}
 
@@ -111,7 +111,7 @@ def put(path: str, shape: type[T], **body: str) -> T:
 def _read(path: str, query: dict[str, object]) -> _Page:
     address = f"{path}?{urlencode(query)}" if query else path
     folder, known = paths.jobs("github", "cache"), None
-    kept_at = f"{folder}/{hashlib.sha256(f'{host()}/{address}'.encode()).hexdigest()}"
+    kept_at = f"{folder}/{words.digest(host(), address)}"
     with suppress(CouldNotLook):  # the cache only saves allowance
         known = store.load(kept_at, _Page)
     reply = _call(address, *([f"--header=If-None-Match: {known.etag}"] if known else []))
@@ -129,7 +129,7 @@ def _read(path: str, query: dict[str, object]) -> _Page:
 
 def _call(address: str, *options: str) -> _Reply:
     env = {name: value for name, value in os.environ.items() if name not in _FOR_A_TERMINAL}
-    command = ("gh", "api", "--include", f"--hostname={host()}", *options, address)
+    command = ("gh", "api", "--include", f"--hostname={host()}", _VERSION, *options, address)
     try:
         return _reply(programs.run(*command, timeout=TIMEOUT, env=env | _QUIET))
     except programs.Failed as failure:  # as it does on a 304 too

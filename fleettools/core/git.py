@@ -35,8 +35,23 @@ def run(
 ) -> str:
     """With `as_us`, a commit is made under this program's name, and not under the person's."""
     variables |= _US if as_us else {}
+    return _output(folder, arguments, timeout, stdin, fine, variables).decode(errors="replace")
+
+
+def blob(folder: str, object_id: str) -> bytes:
+    return _output(folder, ("cat-file", "blob", object_id), TIMEOUT, "", (0,), {})
+
+
+def _output(
+    folder: str,
+    arguments: tuple[str, ...],
+    timeout: float,
+    stdin: str,
+    fine: tuple[int, ...],
+    variables: dict[str, str],
+) -> bytes:
     env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
-    return programs.run(
+    return programs.output(
         *("git", "-C", folder, *arguments),
         timeout=timeout,
         stdin=stdin.encode(),

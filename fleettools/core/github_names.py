@@ -38,7 +38,7 @@ class PullName(NamedTuple):
 
 
 def repo(written: str) -> str:
-    if not re.fullmatch(_REPO, name := written.strip().lower(), re.ASCII):
+    if not re.fullmatch(_REPO, name := written.strip().lower().removesuffix(".git"), re.ASCII):
         raise WrongUsage(f"{written!r} is not a repository: write OWNER/REPO")
     return name
 

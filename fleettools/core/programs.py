@@ -11,7 +11,7 @@ from fleettools.core.verdict import CouldNotLook
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # the status line imports this module
     from subprocess import Popen
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 _INSTALLERS = {
     "apt-get": "sudo apt-get install tmux",
@@ -54,7 +54,12 @@ def ours(name: str) -> str:
     return find(name)
 
 
-def run(
+def run(*command: str, timeout: float, **options: Any) -> str:
+    """`output`, as text."""
+    return output(*command, timeout=timeout, **options).decode(errors="replace")
+
+
+def output(
     *command: str,
     timeout: float,
     stdin: bytes = b"",
@@ -62,7 +67,7 @@ def run(
     cwd: str | None = None,
     fine: Container[int] = (0,),
     whole_group: bool = False,
-) -> str:
+) -> bytes:
     """The program's output, if its exit code is one of `fine`.
 
     With `whole_group` it gets no terminal to prompt on, and its children end with it.
@@ -97,7 +102,7 @@ def run(
         failure = Failed(f"{name} failed: {said or f'exit {child.returncode}'}")
         failure.code, failure.output = child.returncode, out.decode(errors="replace")
         raise failure
-    return out.decode(errors="replace")
+    return out
 
 
 def _end(child: Popen[bytes], *, whole_group: bool) -> None:

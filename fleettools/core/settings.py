@@ -88,6 +88,8 @@ class Ccswitch(Table):
 
 class Boards(Table):
     known: list[str] = []
+    announce_to: list[str] = []
+    frozen_after: Duration = Duration("30m")
 
 
 class Doctrine(Table):

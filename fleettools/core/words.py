@@ -71,6 +71,20 @@ def question_in(answer: str) -> str | None:
     return one_line(last_line)[-300:] if re.search(r"[?\uff1f][\s*_`\"')]*$", last_line) else None
 
 
+def digest(*parts: object) -> str:
+    """A short name for a file, the same for the same parts."""
+    from hashlib import sha256
+
+    return sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def matches(text: str, globs: list[str]) -> bool:
+    """Case is ignored, and `*` also matches `/`."""
+    from fnmatch import fnmatchcase
+
+    return any(fnmatchcase(text.lower(), glob.lower()) for glob in globs)
+
+
 def some(names: list[str], most: int = 10) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return one_line(", ".join(names[:most]) + more)

@@ -79,6 +79,12 @@ function show(view) {
     ["Reached", "spare long faint", (each) => each.phases.join(" \u2192 ")],
     ["Supervisor", "long faint", (each) => each.note],
   ], view.tasks)] : []));
+  fill("boards", ...(view.boards.length ? [el("h2", "", "Boards"), table([
+    ["Board", "long", (each) => each.name],
+    ["Done", "", (each) => el("div", "", each.progress, Object.assign(el("meter", ""), { max: each.total ?? 1, value: each.done ?? 0 }))],
+    ["State", "", (each) => state(each.state)],
+    ["Notes", "long", (each) => el("div", "", el("span", "faint", each.why), ...each.waiting_on_you.slice(0, 10).map((text) => el("p", "waiting", text)))],
+  ], view.boards)] : []));
   fill("queues", ...(view.queues.length ? [el("h2", "", "Queues"), table([
     ["Queue", "long", (each) => each.name],
     ["State", "words", (each) => state(each.state)],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from rich.text import Text
 from textual import work
@@ -232,10 +233,16 @@ def _summary(view: View) -> list[Text]:
     lines.append(Text.assemble(("Systems  ", "bold"), systems))
     for heading, shown in (
         ("Tasks    ", [f"{each['slug']} {each['standing']}" for each in view.tasks]),
+        ("Boards   ", [*map(_board, view.boards)]),
         ("Queues   ", [f"{each['name']} {each['state']}" for each in view.queues]),
     ):
         lines += [Text.assemble((heading, "bold"), " · ".join(shown))] if shown else []
     return lines + [Text(event, "dim") for event in view.events[:4]]
+
+
+def _board(board: dict[str, Any]) -> str:
+    waiting = f", {len(board['waiting_on_you'])} waiting on you" * bool(board["waiting_on_you"])
+    return f"{board['name']} {board['progress']}{waiting}{' (stale)' * (board['state'] != 'ok')}"
 
 
 def _screen_of(session: Session) -> Text:

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from fleettools.boards import progress
 from fleettools.ccswitch import listing, pace
 from fleettools.ccswitch.pool import Pool
 from fleettools.core import files, log, words
@@ -26,6 +27,7 @@ from fleettools.tasks import watches
 MOST_EVENTS = 30
 MOST_TASKS = 200
 SYSTEMS_EVERY = 15
+BOARDS_STALE_AFTER = 900
 EVENTS_OF = ("alerts", "launch", "session-exit", "freeze", "slug-owner", "drive-gate")
 
 
@@ -59,6 +61,7 @@ class View(msgspec.Struct):
     tasks: list[dict[str, Any]] = []
     """As the supervisor last wrote them down, the open ones first."""
     queues: list[dict[str, Any]] = []
+    boards: list[dict[str, Any]] = []
     systems: list[catalog.Row] = []
     events: list[str] = []
 
@@ -71,7 +74,15 @@ class Viewer:
     def read(self, *, with_ended: bool = False) -> View:
         """A part that cannot be read is named, and the others are still shown."""
         view = View(time.time())
-        for part in (_sessions, _memory, _accounts, _work, _events, *[_ended] * with_ended):
+        for part in (
+            _sessions,
+            _memory,
+            _accounts,
+            _work,
+            _boards,
+            _events,
+            *[_ended] * with_ended,
+        ):
             with _noting(view):
                 part(view)
         if time.monotonic() - self._systems_at >= SYSTEMS_EVERY:
@@ -172,6 +183,24 @@ def _work(view: View) -> None:
     ]
     view.queues, problems = queues.overview(queue_record.names())
     view.problems += problems
+
+
+def _boards(view: View) -> None:
+    for each in progress.of_every_board():
+        at = progress.current_at(each.name)
+        age = f"current {words.duration(view.at - at)} ago" if at else "never current"
+        is_stale = each.problem or not at or view.at - at > BOARDS_STALE_AFTER
+        view.boards.append(
+            {
+                "name": each.name,
+                "done": each.done,
+                "total": each.total,
+                "progress": f"{each.done} of {each.total}" if each.total else "?",
+                "state": "stale" if is_stale else "ok",
+                "why": words.one_line(": ".join(filter(None, [age, each.problem]))),
+                "waiting_on_you": [*map(words.one_line, each.waiting_on_you)],
+            }
+        )
 
 
 def _events(view: View) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import click
@@ -29,6 +30,7 @@ class Sight(NamedTuple):
     absent: str | None
     """What has yet to exist."""
     subject: str
+    required: Collection[str] = ()
 
     def having(self, *outcomes: Outcome) -> list[Check]:
         return [check for check in self.reported if check.outcome in outcomes]
@@ -77,7 +79,7 @@ def ci_wait(
         raise WrongUsage("give a PR, or both --sha and --event")
     name = pulls.named(written) if written else None
     repo = name.repo if name else pulls.repo_named(repo)
-    sha = sha and branches.whole_sha(repo, sha)
+    sha = None if sha is None else branches.whole_sha(repo, sha)
 
     def look() -> Sight:
         return _of_a_pull(name, sha) if name else _of_a_commit(repo, sha or "", event or "", repo)
@@ -119,28 +121,34 @@ def _of_a_pull(name: PullName, wanted: str | None) -> Sight:
         raise Refused(f"{name} is closed, and was not merged", sha=sha)
     if wanted and sha != wanted:
         return Sight(repo, wanted, None, [], f"its head is {sha}", str(name))
-    if pull.merged_at and pull.merge_commit_sha:
-        sight = _of_a_commit(repo, pull.merge_commit_sha, "push", str(name), base)
+    if pull.merged_at:
+        sight = _of_a_commit(repo, pull.became, "push", str(name), base)
         # A later push often cancels this one's run, and then its own run speaks for both.
-        gave_way = sight.having(Outcome.CANCELLED) and not sight.having(Outcome.FAILED)
-        if gave_way and (tip := branches.tip(repo, base)) != sight.sha:
-            return _of_a_commit(repo, tip, "push", str(name), base)
+        gave_way = {check.producer for check in sight.having(Outcome.CANCELLED)}
+        if gave_way and not sight.having(Outcome.FAILED):
+            later = _of_a_commit(repo, branches.tip(repo, base), "push", str(name), base)
+            if gave_way <= {check.producer for check in later.reported}:
+                return later
         return sight
-    reported = checks.of(repo, sha)
-    silent = sorted(policy.of(repo, base).checks.keys() - {check.name for check in reported})
+    reported, required = checks.of(repo, sha), set(policy.of(repo, base).checks)
+    silent = sorted(required - {check.name for check in reported})
     absent = f"no report from {words.some(silent)}" if silent else None
     if not reported:
         absent = "no check exists" + f", and it conflicts with {base}" * (pull.mergeable is False)
-    return Sight(repo, sha, None, reported, absent, str(name))
+    return Sight(repo, sha, None, reported, absent, str(name), required)
 
 
 def _answer(sight: Sight) -> Answer:
     red, passed = sight.having(Outcome.FAILED, Outcome.CANCELLED), sight.having(Outcome.PASSED)
     skipped = sight.having(Outcome.SKIPPED)
-    proof = [check for check in passed if check.run or not sight.event]
-    streaks = flakes.count(
-        f"{sight.subject} {sight.event}", sight.repo, sight.having(Outcome.FAILED)
-    )
+    has_proof = any(check.run or not sight.event for check in passed)
+    has_proof &= {*sight.required} <= {check.name for check in passed}
+    streaks, notes = [], []
+    try:
+        subject = f"{sight.subject} {sight.event}"
+        streaks = flakes.count(subject, sight.repo, sight.having(Outcome.FAILED))
+    except CouldNotLook as error:
+        notes.append(f"This was not counted towards a flake: {error}")
     flaky = [(check, times) for check, times in streaks if times >= flakes.TOO_MANY]
     lines = [f"{check.outcome}: {check}" for check in red + skipped]
     lines += [
@@ -149,11 +157,11 @@ def _answer(sight: Sight) -> Answer:
         for check, times in flaky
     ]
     lines += sorted({check.run.html_url for check in red if check.run})
-    state = "red" if red else "green" if proof else "skipped"
+    state = "red" if red else "green" if has_proof else "skipped"
     summary = (
         f"{state}: {sight}, {len(passed)} of {words.count(len(sight.reported), 'check')} passed"
     )
-    return Answer.headed(
+    answer = Answer.headed(
         summary,
         map(words.one_line, lines),
         verdict=Verdict.OK if state == "green" else Verdict.REFUSED,
@@ -161,3 +169,5 @@ def _answer(sight: Sight) -> Answer:
         flaky=[check.name for check, _ in flaky],
         **sight.facts(),
     )
+    answer.notes += notes
+    return answer

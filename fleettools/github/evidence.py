@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from fleettools.core import words
-from fleettools.github.policy import Policy, Required
+from fleettools.github import stubs
+from fleettools.github.policy import Policy
 from fleettools.observe.github import checks, pulls
 from fleettools.observe.github.checks import Check, Outcome
 from fleettools.observe.github.pulls import Pull, Review
-
-_HOUSEKEEPING = re.compile(r"Set up job|Complete job|Post .*|Run actions/checkout@.*")
-_NO_WORK = re.compile(r"Run (echo\b.*|true|exit 0|:)")
 
 
 class State(StrEnum):
@@ -56,7 +52,7 @@ def weigh(
 
 def _of_the_pull(pull: Pull, policy: Policy) -> Iterator[Point]:
     for label in pull.labels:
-        if matches(label.name, policy.rules.hold_labels):
+        if words.matches(label.name, policy.rules.hold_labels):
             yield Point(State.MISSING, f"it is held by the label {label.name}")
     if pull.draft:
         yield Point(State.MISSING, "it is a draft")
@@ -86,15 +82,20 @@ def _of_a_check(
 ) -> Point:
     required = policy.checks[name]
     named = [each for each in reported if each.name == name and each.kind != checks.WORKFLOW]
-    doubts = [(each, _doubt(each, required, policy)) for each in named]
+    doubts = [(each, stubs.doubt(each, reported, policy)) for each in named]
     real = [each for each, doubt in doubts if not doubt]
     if red := [each for each in named if each.outcome.is_red]:
         return Point(State.MISSING, f"{red[0]} {red[0].outcome}")
     passed = [each for each in real if each.outcome is Outcome.PASSED]
+    newer = [each for each in reported if any(_is_newer(each, one) for one in passed)]
+    if red := [each for each in newer if each.outcome.is_red]:
+        return Point(
+            State.MISSING, f"{name} is from an older run; in the latest, {red[0]} {red[0].outcome}"
+        )
     # A job that needs another has no check until that ends, so any workflow may yet report.
     awaited = [
         each
-        for each in (real if passed and required.lane else reported)
+        for each in (real + newer if passed and required.lane else reported)
         if each.outcome is Outcome.RUNNING
         and (not passed or each.kind == checks.WORKFLOW or each.name == name)
     ]
@@ -103,40 +104,22 @@ def _of_a_check(
         return Point(State.PENDING, f"{name}: {why}")
     if passed:
         return Point(State.ELIGIBLE, f"{passed[0]} passed")
-    stubs = [(each, doubt) for each, doubt in doubts if each.outcome is Outcome.PASSED]
-    if not stubs:
+    if not (doubted := [pair for pair in doubts if pair[0].outcome is Outcome.PASSED]):
         return Point(
             State.MISSING, f"{named[0]} was skipped" if named else f"{name} never reported"
         )
-    stub, doubt = stubs[0]
-    code = [path for path in changed() if not matches(path, policy.rules.docs)]
+    stub, doubt = doubted[0]
+    code = [path for path in changed() if not words.matches(path, policy.rules.docs)]
     if code or not changed():
         diff = f"changes {words.some(code, 3)}" if code else "is empty"
-        return Point(State.MISSING, f"{stub} is a stub, since {doubt}, and the diff {diff}")
+        remedy = "if it is the real lane, a person says so in github.lanes"
+        return Point(
+            State.MISSING, f"{stub} is a stub, since {doubt}, and the diff {diff}; {remedy}"
+        )
     return Point(State.ELIGIBLE, f"{stub} is a stub, which will do for a diff of docs alone")
 
 
-def _doubt(check: Check, required: Required, policy: Policy) -> str | None:
-    """Why its passing would not show that the work was done."""
-    steps = [step for step in check.steps if not _HOUSEKEEPING.fullmatch(step.name)]
-    worked = any(s.conclusion != "skipped" and not _NO_WORK.fullmatch(s.name) for s in steps)
-    if required.app_id and check.app_id not in (None, required.app_id):
-        return "the branch requires it of another app"
-    if re.search(r"(?i)\bskip", check.title) and not re.search(r"\d", check.title):
-        return "it says that it skipped its work"
-    if required.lane:
-        is_the_lane = matches(check.producer, [required.lane])
-        if not is_the_lane or (steps and all(step.conclusion == "skipped" for step in steps)):
-            return "its steps were skipped" if is_the_lane else f"its lane is {required.lane}"
-        return None
-    if check.producer.startswith((checks.POSTED, checks.USER)):
-        return "it was posted, and not run, by somebody who is not in github.lanes"
-    if check.steps and not worked and check.outcome is Outcome.PASSED:
-        return "none of its steps did any work"
-    # The check `docs` is the real work of docs.yml.
-    globs = [glob for glob in policy.rules.stubs if not matches(check.name, [glob])]
-    return "its producer is in github.stubs" if matches(check.producer, globs) else None
-
-
-def matches(text: str, globs: list[str]) -> bool:
-    return any(fnmatchcase(text.lower(), glob.lower()) for glob in globs)
+def _is_newer(check: Check, than: Check) -> bool:
+    return bool(
+        check.run and than.run and check.producer == than.producer and check.run.id > than.run.id
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import time
 from collections.abc import Iterable
@@ -116,7 +115,7 @@ def _judge(repo: str, gate: Gate) -> tuple[State, str]:
     lately = takewhile(
         lambda x: x.created_at.timestamp() >= since, actions.runs(repo, active[0].id)
     )
-    key = hashlib.sha256(ascii((repo, active[0].id, gate.line)).encode()).hexdigest()[:16]
+    key = words.digest(repo, active[0].id, gate.line)
     with store.editing(paths.jobs(TOOL, "read", f"{key}.json"), _Read, expendable=True) as read:
         logs = _Logs(repo, gate.line, read)
         try:
@@ -138,7 +137,7 @@ class _Logs:
                 )
             ran = [job for job in actions.jobs(self._repo, run) if job.steps]
             self._left -= max(1, len(ran))
-            printed = (_SCRIPT.sub("", actions.log(self._repo, job)) for job in ran)
+            printed = (_SCRIPT.sub("", actions.log(self._repo, job.id)) for job in ran)
             self._read.decided[key] = any(self._line in text for text in printed)
         return self._read.decided[key]
 

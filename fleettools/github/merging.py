@@ -46,7 +46,7 @@ def merge_evidence(
     current repository.
     """
     name = pulls.named(written)
-    sha = sha and branches.whole_sha(name.repo, sha)
+    sha = None if sha is None else branches.whole_sha(name.repo, sha)
     if not merge or dry_run:
         return _judge(name, _read(name, sha))
     # Each merge moves the base under the next, which must be judged after that.
@@ -147,9 +147,7 @@ def _merge(name: PullName, sha: str, method: str) -> Answer:
 
 
 def _merged(name: PullName, pull: Pull, how: str) -> Answer:
-    if not pull.merge_commit_sha:
-        raise CouldNotLook(f"{name} {how}, but GitHub names no merge commit")
-    commit = branches.commit(name.repo, pull.merge_commit_sha)
+    commit = branches.commit(name.repo, pull.became)
     facts: dict[str, Any] = {"pr": str(name), "sha": pull.head.sha, "merge_commit": commit}
     text = words.one_line(f"OK {name} {how} into {pull.base.ref}, as {commit}")
     return Answer(text, state="merged", **facts)

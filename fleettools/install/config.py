@@ -10,7 +10,7 @@ from fleettools.core import channels, settings
 from fleettools.core.command import command, dry_run
 from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
 
-URLS = "alerts.urls"
+URLS = ("alerts.urls", "boards.announce_to")
 
 
 def _keys(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -33,7 +33,7 @@ def config(key: str | None, text: str | None, dry_run: bool) -> Answer:
         value = settings.get(key)
         return Answer(settings.show(value), key=key, value=value)
     value = settings.parse(key, text)
-    if settings.known(key) == URLS:
+    if settings.known(key) in URLS:
         _check_urls(value)
     notes = []
     if not dry_run:
@@ -55,7 +55,7 @@ def _reschedule() -> list[str]:
 
 
 def _masked(name: str, value: Any) -> object:
-    return list(map(channels.masked, value)) if name == URLS else value
+    return list(map(channels.masked, value)) if name in URLS else value
 
 
 def _check_urls(urls: Any) -> None:

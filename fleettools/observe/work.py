@@ -27,10 +27,7 @@ class OpenWork(msgspec.Struct, frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        from hashlib import sha256
-
-        facts = (self.task and self.task.slug, self.queued)
-        return sha256(ascii(facts).encode()).hexdigest()[:16]
+        return words.digest(self.task and self.task.slug, self.queued)
 
     def __str__(self) -> str:
         task = [f"the task {self.task.slug} is active"] if self.task else []

@@ -11,7 +11,7 @@ import msgspec
 from fleettools.core import programs, scrub, settings
 from fleettools.records import lease
 
-FILE, APPROVED, CMD, PR = "file", "approved", "cmd", "pr"
+FILE, APPROVED, CMD, PR, BOARD = "file", "approved", "cmd", "pr", "board"
 
 
 class Phase(StrEnum):
@@ -79,11 +79,12 @@ class Check(msgspec.Struct, frozen=True):
     @property
     def line(self) -> str | None:
         """The shell line that it is, or that it abbreviates. None for a file."""
-        if self.kind != PR:
+        if self.kind not in (PR, BOARD):
             return self.target if self.kind == CMD else None
         import shlex
 
-        return shlex.join([programs.ours("fleet"), "github", "merged", self.target.split()[0]])
+        asks = ("github", "merged") if self.kind == PR else ("board", "finisher", "--")
+        return shlex.join([programs.ours("fleet"), *asks, self.target.removesuffix(" merged")])
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.target}"

@@ -14,6 +14,7 @@ from fleettools.core.verdict import CouldNotLook
 from fleettools.github.subscriptions import record as subscriptions
 from fleettools.queues import record as queues
 from fleettools.records import accounts, schedule
+from fleettools.records.board import places
 from fleettools.records.markers import PAUSED
 from fleettools.recovery import durable
 
@@ -56,6 +57,7 @@ def every_job() -> list[Job]:
 def turned_on() -> list[Job]:
     github = settings.load(settings.Github)
     on = {
+        "refresh-tracker": any(map(places.is_located, settings.load(settings.Boards).known)),
         "red-main": github.watched,
         "gate-watch": github.gates,
         "review-sub": subscriptions.names(),

@@ -16,6 +16,7 @@ from fleettools.observe.owner import Life, Owner
 from fleettools.observe.roster import Session
 from fleettools.records import session as records
 from fleettools.records import task as tasks
+from fleettools.records.board import setup
 from fleettools.records.post import Letter
 from fleettools.records.task import Task, TaskState
 
@@ -30,6 +31,7 @@ def operator_here(slug: str, supersede: bool, dry_run: bool) -> Answer:
     It takes over from a dead owner. For a live or unknown one it exits 9, and writes nothing.
     """
     tasks.check_new_slug(slug)
+    setup.insist_none_is_waiting(slug)
     if not (session := caller.session()):
         raise CouldNotLook("this is not inside a session")
     _check_free(slug, session, supersede)  # most refusals need no lock

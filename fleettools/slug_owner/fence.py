@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from fleettools.act import track
-from fleettools.core import paths, settings, store, words
+from fleettools.core import paths, store, words
 from fleettools.core.command import command, dry_run, group
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, Verdict
@@ -17,6 +17,7 @@ from fleettools.observe.owner import Life
 from fleettools.observe.roster import Session
 from fleettools.records import lease
 from fleettools.records import task as tasks
+from fleettools.records.board import places
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,6 +43,7 @@ def assign(board: str, item: str, sid: str | None, supersede: bool, dry_run: boo
     """Give an item to a session. It is taken over from a dead holder; otherwise exit 9."""
     leases, session = _leases(board, item), _session(sid)
     _check_standing(session)
+    _check_it_is_on_the_board(board, item)
     thread = owner.thread_of(session) if dry_run else track.record_of(session).thread
 
     def check(book: lease.Book) -> lease.Lease | None:
@@ -127,7 +129,7 @@ def gate(board: str, item: str, sid: str | None, generation: int | None) -> Answ
 
 def _leases(board: str, item: str) -> lease.Store:
     """A mistyped board would be a fence that nobody else asks about."""
-    known = settings.load(settings.Boards).known
+    known = [*places.known()]
     tasks.check_name(board, "a board's name", known)
     tasks.check_name(item, "an item", ())
     if board not in known:
@@ -135,6 +137,15 @@ def _leases(board: str, item: str) -> lease.Store:
             f"{board} is not in the setting boards.known: {words.some(known) or 'none is'}"
         )
     return lease.store_for(f"boards/{board}")
+
+
+def _check_it_is_on_the_board(board: str, item: str) -> None:
+    if board in places.located():
+        from fleettools.records.board import published
+
+        found = published.read(places.find(board)).draft.board.find(item)
+        if not found or found.id != item:
+            raise Refused(f"{board} has no item {item}" + (f"; it has {found.id}" if found else ""))
 
 
 def _session(sid: str | None) -> Session:

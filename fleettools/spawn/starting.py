@@ -22,6 +22,7 @@ from fleettools.observe import caller, flags, inbound
 from fleettools.observe.owner import Life, Owner
 from fleettools.records import flag_file
 from fleettools.records import task as tasks
+from fleettools.records.board import setup
 from fleettools.records.markers import NOTIFY
 from fleettools.records.task import Task
 from fleettools.spawn import worktree
@@ -105,6 +106,7 @@ class Start(msgspec.Struct, kw_only=True):
 def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
     for start in starts:
         tasks.check_new_slug(start.slug)
+        setup.insist_none_is_waiting(start.slug)
     arguments, notes = _messaging(
         request.cwd, list(request.claude_args), request.accept_messages, write=not request.dry_run
     )

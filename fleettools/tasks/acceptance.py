@@ -33,7 +33,7 @@ def accept(slug: str, written: tuple[str, ...], remove: bool, dry_run: bool) -> 
 
     A check is a shell line that exits 0 for pass, 1 for fail and anything else for could not tell;
     or file:PATH, which must be written after the dispatch; or approved:PATH, whose first line must
-    approve too; or "pr:OWNER/REPO#N merged". Each is taken from the task's folder.
+    approve too; or "pr:OWNER/REPO#N merged"; or board:BOARD. Each is taken from the task's folder.
     """
     checks = [*map(dispatch.check_from, written)]
     with editing(slug, dry_run=dry_run or not checks) as edit:

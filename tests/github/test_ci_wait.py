@@ -1,6 +1,7 @@
 import json
 
 from tests.support.box import until
+from tests.support.github.repository import moment
 
 WAIT = ("fleet", "github", "ci-wait", "--every", "0.05")
 
@@ -37,6 +38,9 @@ def test_no_checks_and_only_skipped_ones_are_not_green(bare_box, github):
     assert "running" in bare_box.fails(2, *WAIT, pull.name, "--timeout", "0")
     github.app.end(run, "skipped")
     assert bare_box.json(*WAIT, pull.name, code=1)["state"] == "skipped"
+    github.app.required = {"Tests": None}
+    github.app.run(pull.sha, "labels.yml", Label="success")
+    assert bare_box.json(*WAIT, pull.name, code=1)["state"] == "skipped"
     github.app.run(pull.sha, "broken.yml", ends="failure")
     assert "failed: broken.yml" in bare_box.fails(1, *WAIT, pull.name)
 
@@ -64,6 +68,8 @@ def test_after_a_merge_only_the_push_run_on_the_new_tip_counts(bare_box, github)
     by_commit = (*WAIT, "--repo", "acme/app", "--sha", tip[:7], "--event")
     assert bare_box.json(*by_commit, "schedule")["sha"] == tip
     app.again(run, Tests="cancelled")
+    app.main("success", "docs.yml")
+    assert "cancelled" in bare_box.fails(1, *WAIT, pull.name)
     later = app.main("success")
     assert bare_box.json(*WAIT, pull.name)["sha"] == later["head_sha"]
 
@@ -74,7 +80,9 @@ def test_the_third_red_in_a_row_with_one_signature_says_to_fix_the_flake(bare_bo
 
     def flaky(message):
         if message:
-            app.annotations[app.again(run, Tests="failure")[0]["id"]] = [message]
+            job = app.again(run, Tests="failure")[0]["id"]
+            app.annotations[job] = ["Process completed with exit code 1."]
+            app.logs[job] = f"{moment()} {message}\n{moment()} ##[error]Process completed"
         return "fix the flake" in bare_box.fails(1, *WAIT, pull.name)
 
     causes = [

@@ -26,7 +26,7 @@ def test_nothing_else_becomes_part_of_an_address(written):
 
 def test_a_number_is_in_the_current_repository_and_no_other_host_is_asked(bare_box, github):
     commit = (pull := github.app.pull()).merge()
-    assert "not a git repository" in bare_box.fails(2, *MERGED, 1)
+    assert "gh finds none here" in bare_box.fails(2, *MERGED, 1)
     bare_box.commit(bare_box.project)
     bare_box.git(bare_box.project, "remote", "add", "origin", "https://github.localhost/acme/app")
     for written in (1, pull.name, pull.url):

@@ -40,7 +40,7 @@ STUBS = {
         app.run(sha, "other.yml"), "Tests", "success", ["Run echo fine"]
     ),
     "a job whose work was skipped": lambda app, sha: app.job(
-        app.run(sha, "other.yml"), "Tests", "success", [("Run make test", "skipped")]
+        app.run(sha, "other.yml"), "Tests", "success", ["Checkout", ("Run make test", "skipped")]
     ),
     "a check that a workflow posted": lambda app, sha: app.job(
         app.run(sha, "other.yml"), "Tests", "success", steps=()
@@ -104,6 +104,22 @@ def test_a_named_lane_and_a_named_app_admit_no_other_producer(bare_box, app, jud
     judge(pull, "MISSING", "another app")
 
 
+def test_a_lane_can_name_the_step_that_must_have_run(bare_box, app, judge):
+    bare_box.set("github.lanes", json.dumps({"acme/app": {"Tests": "ci.yml#run the tests"}}))
+    for ended, state in ("skipped", "MISSING"), ("success", "ELIGIBLE"):
+        steps = ["Install", ("Run the tests", ended)]
+        app.job(app.run((pull := app.pull()).sha), "Tests", "success", steps)
+        judge(pull, state)
+
+
+def test_ordinary_workflows_are_not_held_and_a_newer_run_outranks_an_older(app, judge):
+    app.run((pull := app.pull()).sha, event="push", Tests="cancelled")
+    app.job(app.run(pull.sha, Unit="success"), "Tests", "success", [("Run exit 1", "skipped")])
+    judge(pull, "ELIGIBLE")
+    app.run(pull.sha, Build="failure", Tests="skipped")
+    judge(pull, "MISSING", "from an older run")
+
+
 def test_a_review_counts_only_for_its_own_head_and_from_somebody_with_a_say(app, judge):
     (pull := app.pull()).review()
     app.run(pull.push(), Tests="success")
@@ -115,7 +131,7 @@ def test_a_review_counts_only_for_its_own_head_and_from_somebody_with_a_say(app,
     judge(pull, "ELIGIBLE", "1 of 1 approval")
     app.rules = [{"type": "pull_request", "parameters": {"required_approving_review_count": 2}}]
     judge(pull, "MISSING", "1 of 2 approvals")
-    pull.review("CHANGES_REQUESTED", by="second")
+    pull.review("CHANGES_REQUESTED", by="second", role="CONTRIBUTOR")
     judge(pull, "MISSING", "asked for changes")
 
 
@@ -160,6 +176,7 @@ def test_a_merge_is_pinned_to_the_commit_that_was_judged_and_is_read_back(bare_b
     assert "and not" in bare_box.fails(
         1, *GATE, pull.name, "--merge", "--sha", app.tips["main"][:8]
     )
+    bare_box.fails(64, *GATE, pull.name, "--merge", "--sha", "")
     assert bare_box.json(*GATE, pull.name, "--merge", "-n")["state"] == "eligible"
     github.before["/merge$"] = pull.push
     assert "Head branch was modified" in bare_box.fails(1, *GATE, pull.name, "--merge")
@@ -191,5 +208,5 @@ def test_merges_go_one_at_a_time(bare_box, github, app):
 
 
 def test_no_time_is_ever_read():
-    for name in ("github/evidence.py", "observe/github/checks.py"):
+    for name in ("github/evidence.py", "github/stubs.py", "observe/github/checks.py"):
         assert not re.search(r"_at\b|import time", (ROOT / "fleettools" / name).read_text())

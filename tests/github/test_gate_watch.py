@@ -76,5 +76,5 @@ def test_the_quality_gate_fails_only_on_what_became_worse(bare_box, head, code, 
     bare_box.commit(bare_box.project, cases=head)
     gate = (sys.executable, ROOT / "canon/recipes/quality-gate")
     assert words in bare_box.fails(code, *gate, "HEAD~1", "cat", "cases")
-    assert LINE not in bare_box.fails(2, *gate, "HEAD~1", "true")
+    assert LINE not in bare_box.fails(2, *gate, "HEAD~1", "true") + bare_box.fails(64, *gate)
     assert len(bare_box.git(bare_box.project, "worktree", "list").splitlines()) == 1

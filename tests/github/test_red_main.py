@@ -44,10 +44,10 @@ def test_one_incident_lasts_until_the_workflow_that_failed_is_green(
     assert sweep(2)["state"] == "unknown"
     app.main("success")
     assert sweep()["state"] == "green"
-    red = app.main("failure")
+    app.again(red := app.main("failure"), Tests=None)
     since = sweep()["since"]
     for not_green in (
-        lambda: app.again(red, Tests=None),
+        lambda: app.run(app.push(), event="push", Docs="success", Tests="skipped"),
         lambda: app.end(red, "cancelled"),
         lambda: app.main("failure"),
         lambda: app.main("success", "docs.yml"),
@@ -102,8 +102,15 @@ def test_the_cap_spends_no_attempt_and_two_fixers_are_all_there_are(
     assert box.log("red-main").count("TURNED AWAY") == 3
     assert sum("the cap has no room" in message for message in webhook.messages) == 1
     box.cap(5)
-    for _ in range(2):
-        box.ok("fleet", "task", "abandon", sweep()["owner"])
+    first = sweep()["owner"]
+    box.ok(*RED_MAIN, "release")
+    assert sweep()["owner"] is None
+    until(lambda: any("no longer the fixer" in each.news for each in box.api.requests()))
+    box.ok("fleet", "task", "abandon", first)
+    fix = github.app.main(None)
+    assert sweep()["owner"] is None
+    github.app.end(fix, "failure")
+    box.ok("fleet", "task", "abandon", sweep()["owner"])
     assert sweep()["owner"] is None
     assert "2 fixers have not mended it" in webhook.messages[-1]
 

@@ -28,7 +28,7 @@ def subscribe(box, pull, session, *more):
 
 
 def letters(box):
-    found = sorted(box.config.glob("jobs/nudge/mail/*.json"), key=lambda path: path.name[36:])
+    found = sorted(box.config.glob("jobs/nudge/mail/*.json"))
     return [json.loads(path.read_text()) for path in found]
 
 
@@ -80,7 +80,8 @@ def test_each_event_is_told_once_and_in_nobody_elses_words(bare_box, github, ses
             list(pool.map(lambda _: box.ok(*SUB, "poll"), range(3)))
         return re.findall(r"(?m)^(.*): http", "\n".join(x["text"] for x in letters(box)[before:]))
 
-    pull.review("COMMENTED", by="author", body="")
+    reply = pull.review("COMMENTED", by="author", body="")
+    pull.comments.append({"pull_request_review_id": reply, "in_reply_to_id": 1})
     pull.review("PENDING")
     app.run(pull.sha, Lint="success", Old="cancelled")
     assert news() == []
@@ -88,6 +89,12 @@ def test_each_event_is_told_once_and_in_nobody_elses_words(bare_box, github, ses
     app.status(pull.sha, "A stranger's status", "error")
     pull.change(mergeable=False)
     assert news() == ["a check failed", "a check failed", "it conflicts with its base"]
+    app.status(pull.sha, "A stranger's status", "error")
+    app.run(pull.sha, "backend.yml", test="failure")
+    app.run(pull.sha, "frontend.yml", test="success")
+    app.run(pull.sha, "broken.yml", ends="startup_failure")
+    pull.comments.append({"pull_request_review_id": pull.review("COMMENTED", by="author", body="")})
+    assert news() == ["a review has comments", "a check failed", "a check failed"]
     pull.review()
     pull.merge()
     assert news() == ["a review approves", "it was merged, which ends this subscription"]
@@ -169,7 +176,7 @@ def test_100_quiet_subscriptions_cost_nothing_and_one_that_changes_is_still_hear
     box.ok(*SUB, "poll")
     plant(pulls[0], 601)  # as each is, once in ten minutes
     assert box.json(*SUB, "poll")["looked"] == [pulls[0].name]
-    assert [status for _, status in github.asked] == [304] * 6
+    assert [status for _, status in github.asked] == [304] * 7
     pulls[50].review()
     assert box.json(*SUB, "poll")["told"] == [pulls[50].name]
 

@@ -10,6 +10,8 @@ class Webhook(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"json://127.0.0.1:{self.server_port}/hook-secret-path"
         self.messages, self.status = [], 200
+        self.answering = threading.Event()
+        self.answering.set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *details):
@@ -22,6 +24,7 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if self.server.status == 200:
             self.server.messages.append(body["message"])
+        self.server.answering.wait()
         self.send_response(self.server.status)
         self.end_headers()
 

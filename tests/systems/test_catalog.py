@@ -145,12 +145,13 @@ def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(
     bare_box, webhook, github
 ):
     box, names = bare_box, [job.name for job in jobs.every_job()]
-    box.commit(box.home / "canon")
+    box.commit(box.home / "canon", **{"launch.toml": '[[item]]\nid = "A"\nstatus = "open"'})
     for key, value in (
         ("schedule.manager", "built-in"),
         ("keep_alive.enabled", "true"),
         ("ccswitch.auto_move", "true"),
         ("doctrine.checkouts", "~/canon"),
+        ("boards.known", "~/canon/launch.toml"),
         ("github.repos", "acme/app"),
         ("github.gates", '[{"repo": "acme/app", "workflow": "ci.yml", "line": "decided"}]'),
     ):

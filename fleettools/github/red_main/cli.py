@@ -12,7 +12,7 @@ from fleettools.core.command import command, dry_run
 from fleettools.core.incidents import Finding
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, Verdict, WrongUsage
-from fleettools.github.red_main import colour, record, sweep
+from fleettools.github.red_main import colour, fixer, record, sweep
 from fleettools.github.red_main.record import TOOL, Standing, Status
 from fleettools.github.red_main.sweep import Turn
 from fleettools.observe import caller
@@ -142,5 +142,7 @@ def _release(turn: Turn, dry_run: bool) -> Answer:
     if not dry_run:
         why = f"by {caller.described(caller.session())}"
         turn.release(record.incident(repo), slug, why)
+        if _own_task() != slug:
+            fixer.tell(slug, f"You are no longer the fixer of {repo}. Stop, and park your task.")
     said = f"OK {slug} {'would no longer be' if dry_run else 'is no longer'} the fixer of {repo}"
     return Answer(said, repo=repo, released=slug)

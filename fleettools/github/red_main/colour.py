@@ -1,10 +1,11 @@
-"""Whether a default branch is red. Each workflow is red until a later run of that one is green."""
+"""Whether a default branch is red. A workflow is red until what failed in it has passed."""
 
 from __future__ import annotations
 
+import os
+import re
 import time
-from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -20,6 +21,8 @@ class Colour(NamedTuple):
     branch: str
     sha: str
     reds: list[Red]
+    is_being_tried: bool = False
+    """A later run of a red workflow is under way."""
 
     def applied_to(self, before: Incident | None) -> Incident | None:
         if not self.reds:
@@ -32,38 +35,55 @@ class Colour(NamedTuple):
 
 def read(repo: str, before: Incident | None) -> Colour:
     branch = pulls.repository(repo).default_branch
-    ignored = settings.load(settings.Github).ignored_workflows
+    ignored = {os.path.basename(x) for x in settings.load(settings.Github).ignored_workflows}
 
-    def recent(workflow: int | None = None) -> list[Run]:
-        found = islice(actions.runs(repo, workflow, branch=branch, event="push"), gh.PAGE)
-        return [run for run in found if run.file not in ignored]
+    def recent(workflow: int | None = None) -> dict[int, list[Run]]:
+        found: dict[int, list[Run]] = {}
+        page = islice(actions.runs(repo, workflow, branch=branch, event="push"), gh.PAGE)
+        for run in sorted(page, key=lambda run: -run.id):
+            if run.file not in ignored:
+                found.setdefault(run.workflow_id, []).append(run)
+        return found
 
-    latest, earlier = _deciding(recent()), before.reds if before and before.branch == branch else []
-    reds = {red.workflow: red for red in earlier if red.file not in ignored}
-    if reds or any(run.conclusion != "success" for run in latest.values()):
+    runs, earlier = recent(), before.reds if before and before.branch == branch else []
+    known = {red.workflow: red for red in earlier if red.file not in ignored}
+    for workflow in known.keys() - runs.keys():
+        runs |= recent(workflow)
+    with gh.pool() as pool:
+        found = pool.map(
+            lambda x: _red(repo, runs.get(x, []), known.get(x)), runs.keys() | known.keys()
+        )
+    if reds := sorted(filter(None, found), key=lambda red: -red.run):
         # One that has been removed or turned off can never be green again.
         active = {each.id for each in actions.workflows(repo) if each.state == "active"}
-        for workflow in (reds.keys() & active) - latest.keys():
-            latest |= _deciding(recent(workflow))
-        latest = {workflow: run for workflow, run in latest.items() if workflow in active}
-        reds = {workflow: red for workflow, red in reds.items() if workflow in active}
-    for workflow, run in latest.items():
-        # While a red run is being run again it has no conclusion, and an older green one shows.
-        if workflow not in reds or run.id >= reds[workflow].run:
-            reds.pop(workflow, None)
-            if run.conclusion != "success":
-                reds[workflow] = Red(workflow, run.file, run.id, run.head_sha, run.html_url)
+        reds = [red for red in reds if red.workflow in active]
     if reds:
-        ordered = sorted(reds.values(), key=lambda red: -red.run)
-        return Colour(branch, ordered[0].sha, ordered)
-    if not latest:
+        later = (run for red in reds for run in runs.get(red.workflow, ()) if run.id >= red.run)
+        return Colour(branch, reds[0].sha, reds, not all(run.has_ended for run in later))
+    if not (passed := [x for some in runs.values() for x in some if x.conclusion == "success"]):
         raise CouldNotLook(f"no push run on {branch} of {repo} has passed or failed")
-    return Colour(branch, max(latest.values(), key=lambda run: run.id).head_sha, [])
+    return Colour(branch, max(passed, key=lambda run: run.id).head_sha, [])
 
 
-def _deciding(runs: Iterable[Run]) -> dict[int, Run]:
-    return {
-        run.workflow_id: run
-        for run in sorted(runs, key=lambda run: run.id)
-        if run.has_ended and run.conclusion in ("success", *actions.FAILURES)
-    }
+def _red(repo: str, runs: list[Run], known: Red | None) -> Red | None:
+    """Of one workflow, whose runs are given with the newest first."""
+    passed, first = [], known.run if known else 0
+    for run in takewhile(lambda run: run.id >= first, runs):
+        if run.conclusion == "success":
+            passed.append(run)
+        elif run.conclusion in actions.FAILURES or run.run_attempt > 1:  # it may be running again
+            failed = _jobs(repo, run, *actions.FAILURES)
+            if failed or run.conclusion in actions.FAILURES:
+                known = Red(run.workflow_id, run.file, run.id, run.head_sha, run.html_url, failed)
+                break
+    # A run passes when its path filter skips the job that had failed.
+    if not known or any(not {*known.jobs} & {*_jobs(repo, run, "skipped")} for run in passed):
+        return None
+    return known
+
+
+def _jobs(repo: str, run: Run, *conclusions: str) -> list[str]:
+    """Those whose latest say was one of these. A matrix that is skipped has no part in brackets."""
+    said = (job for job in actions.jobs(repo, run) if job.conclusion not in (None, "cancelled"))
+    last = {job.name: job.conclusion for job in sorted(said, key=lambda job: job.run_attempt)}
+    return sorted({re.split(r" [(/]", name)[0] for name in last if last[name] in conclusions})

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from fleettools.act import wakes
 from fleettools.core import git, programs, store
 from fleettools.core.verdict import CouldNotLook, Refused, TurnedAway, Verdict
 from fleettools.github.red_main.record import Incident
 from fleettools.observe import address
 from fleettools.records import session as records
 from fleettools.records import task as tasks
+from fleettools.records.post import Letter
 from fleettools.records.session import Departure
 from fleettools.records.task import Task, TaskState
 
@@ -46,6 +48,14 @@ def look(slug: str) -> Fixer:
         ending = last.ending if (last := records.departure(task.thread)) else None
         return Fixer(task, is_there=ending is not None and ending.reason is Departure.EXPIRED)
     return Fixer(task, session.sid if session.entry else None, is_there=True)
+
+
+def tell(slug: str, text: str) -> None:
+    if (found := look(slug)).task and found.is_there:
+        thread, sid = found.task.thread, found.task.sid
+        wakes.leave(
+            Letter(thread=thread, sid=sid, text=text, sender="fleet github red-main", wake=True)
+        )
 
 
 def volunteer(repo: str, others: list[str], passed_over: list[str]) -> str | None:

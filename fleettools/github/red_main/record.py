@@ -21,6 +21,7 @@ class Red(msgspec.Struct, frozen=True):
     run: int
     sha: str
     url: str
+    jobs: list[str]
 
 
 class Incident(msgspec.Struct, kw_only=True):
@@ -36,6 +37,7 @@ class Incident(msgspec.Struct, kw_only=True):
     owner_seen_at: float = 0
     released: list[str] = []
     """The tasks that have let it go, and are not adopted again."""
+    released_at: float | None = None
     announced: list[str] = []
 
 

@@ -11,9 +11,12 @@ from fleettools.core.verdict import CouldNotLook, Refused, TurnedAway
 from fleettools.github.red_main import colour, fixer, record
 from fleettools.github.red_main.colour import Colour
 from fleettools.github.red_main.record import TOOL, Incident, Standing
+from fleettools.records import task as tasks
 
 MOST_ATTEMPTS = 2
 BACK_OFF = 300
+LEFT_OVER = 600
+"""Seconds by which a task must be older than an incident to be told of it."""
 STARTING_FOR = 180
 """Seconds for which a claim may name a task that is not there yet."""
 ORPHANED_AFTER = 1800
@@ -60,7 +63,7 @@ class Turn:
         seen, incident = self.observe()
         if incident:
             try:
-                self._see_to(incident)
+                self._see_to(incident, seen)
             except CouldNotLook as error:
                 self.problems.append(str(error))
                 self._trouble("fixer", f"its fixer cannot be seen to: {error}", after=BACK_OFF)
@@ -76,15 +79,16 @@ class Turn:
     def release(self, incident: Incident | None, slug: str, why: str) -> None:
         if incident:
             incident.released.append(slug)
+            incident.released_at = time.time()
             record.save(self.repo, incident)
         record.release(self.repo)
         log(TOOL, f"RELEASED {self.repo} from {slug}: {why}")
 
-    def _see_to(self, incident: Incident) -> None:
+    def _see_to(self, incident: Incident, seen: Colour) -> None:
         if (slug := record.owner(self.repo)) and (why := self._lapse(incident, slug)):
             self.release(incident, slug, why)
         if not record.owner(self.repo):
-            self._appoint(incident)
+            self._appoint(incident, seen)
         if not (slug := record.owner(self.repo)):
             return
         found = fixer.look(slug)
@@ -106,20 +110,33 @@ class Turn:
             return f"it has had no session for {words.duration(ORPHANED_AFTER)}"
         return None
 
-    def _appoint(self, incident: Incident) -> None:
+    def _appoint(self, incident: Incident, seen: Colour) -> None:
         others = [each for each in self.rules.watched if each != self.repo]
         taken = [*incident.released, *record.owners().values()]
         remedy = f"see fleet github red-main claim --help, and {incident.reds[0].url}"
         if slug := fixer.volunteer(self.repo, others, taken):
             self.claim(incident, slug)
+            if (task := tasks.load(slug)) and task.started_at < incident.opened_at - LEFT_OVER:
+                fixer.tell(
+                    slug, f"{self.repo} is red again, and you are its fixer: {incident.reds[0].url}"
+                )
         elif self.repo not in self.rules.fix_in:
             self._announce(incident, f"nobody {len(incident.released)}", f"nobody has it; {remedy}")
+        elif self._is_too_soon(incident, seen):
+            pass
         elif incident.attempts >= MOST_ATTEMPTS:
             self._trouble("spent", f"{incident.attempts} fixers have not mended it; {remedy}")
         elif frozen := freeze.notice():
             self._trouble("frozen", f"no fixer starts, since the fleet is {frozen}")
         elif clock.within(BACK_OFF, incident.turned_away_at) or not self._start(incident):
             self._trouble("cap", "the cap has no room for its fixer; see session-cap expire -n")
+
+    def _is_too_soon(self, incident: Incident, seen: Colour) -> bool:
+        """The last fixer's fix may be about to pass, or whoever released it about to claim."""
+        if seen.is_being_tried and clock.within(ORPHANED_AFTER, incident.released_at):
+            return True
+        is_recent = clock.within(BACK_OFF, incident.released_at)
+        return is_recent and fixer.look(incident.released[-1]).is_there
 
     def _start(self, incident: Incident) -> bool:
         """False if the cap turned it away."""

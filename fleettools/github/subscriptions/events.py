@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleettools.core import words
 from fleettools.core.github_names import PullName
 from fleettools.github.subscriptions.record import Seen
 from fleettools.observe.github import checks, pulls
@@ -43,20 +44,24 @@ def read(name: PullName) -> Reading:
     is_running = any(check.outcome is Outcome.RUNNING for check in reported)
     is_settled = not is_running and pull.mergeable is not None
     seen = Seen(began, pull.head.sha, pull.updated_at.timestamp(), is_settled)
-    return Reading(pull.standing, seen, [*_events(name.url, pull, pulls.reviews(name), reported)])
+    replies = pulls.own_replies(name, pull, reviews := pulls.reviews(name))
+    reviews = [review for review in reviews if review.id not in replies]
+    return Reading(pull.standing, seen, [*_events(name.url, pull, reviews, reported)])
 
 
 def _events(url: str, pull: Pull, reviews: list[Review], reported: list[Check]) -> Iterator[Event]:
     for review in reviews:
-        # GitHub makes an empty review of each reply in a thread, the author's own too.
-        is_own_reply = review.user == pull.user and not review.body
-        if review.state in _REVIEWS and not is_own_reply:
+        if review.state in _REVIEWS:
             what = _REVIEWS[review.state] + " (an older head)" * (review.commit_id != pull.head.sha)
             yield Event(f"review {review.id}", what, f"{url}#pullrequestreview-{review.id}")
     for check in reported:
         if check.outcome is Outcome.FAILED:
             own_page = f"/checks?check_run_id={check.id}" * (check.kind == checks.CHECK_RUN)
-            yield Event(f"{check.kind} {check.id}", "a check failed", url + own_page)
+            # A status has a new id each time that it is posted.
+            which = (
+                words.digest(pull.head.sha, check.name) if check.kind == checks.STATUS else check.id
+            )
+            yield Event(f"{check.kind} {which}", "a check failed", url + own_page)
     if pull.state != "open":
         what = "it was merged" if pull.merged_at else "it was closed, and not merged"
         yield Event(pull.standing, f"{what}, which ends this subscription", url)

@@ -55,6 +55,7 @@ class Step(msgspec.Struct):
 
 class Job(msgspec.Struct):
     id: int
+    name: str
     conclusion: str | None
     check_run_url: str
     run_attempt: int = 1
@@ -80,5 +81,5 @@ def jobs(repo: str, run: Run) -> list[Job]:
     return list(gh.each(f"repos/{repo}/actions/runs/{run.id}/jobs", Job, "jobs", filter="all"))
 
 
-def log(repo: str, job: Job) -> str:
-    return gh.text(f"repos/{repo}/actions/jobs/{job.id}/logs")
+def log(repo: str, job: int) -> str:
+    return gh.text(f"repos/{repo}/actions/jobs/{job}/logs")

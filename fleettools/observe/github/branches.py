@@ -9,6 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from fleettools.core import gh
+from fleettools.core.verdict import WrongUsage
 
 
 class Demands(NamedTuple):
@@ -64,6 +65,8 @@ def commit(repo: str, ref: str) -> str:
 
 def whole_sha(repo: str, written: str) -> str:
     """GitHub finds no run for a short one, and does not say why."""
+    if not written.strip():
+        raise WrongUsage("--sha is empty")
     return written.lower() if re.fullmatch("[0-9a-fA-F]{40}", written) else commit(repo, written)
 
 

@@ -13,6 +13,7 @@ from fleettools.observe.github import actions
 from fleettools.observe.github.actions import Job, Run, Step
 from fleettools.observe.github.pulls import Account
 
+LAST_LINES = 6
 CHECK_RUN, STATUS, WORKFLOW = "check run", "status", "workflow"
 POSTED, APP, USER = "posted:", "app:", "user:"
 """A producer is a workflow's file, or starts with one of these. POSTED is for what a workflow
@@ -127,8 +128,11 @@ def of(repo: str, sha: str, event: str | None = None, branch: str | None = None)
 
 
 def at_a_glance(repo: str, sha: str) -> list[Check]:
-    """In two requests, which do not tell one workflow from another."""
-    return _newest([*map(_from_an_app, _check_runs(repo, sha, "latest")), *_statuses(repo, sha)])
+    """In three requests, which do not say who produced each."""
+    runs, found = list(actions.runs(repo, head_sha=sha)), list(_check_runs(repo, sha, "latest"))
+    suites = {each.check_suite.id for each in found if each.check_suite}
+    jobless = [_as_a_check(run) for run in runs if run.check_suite_id not in suites]
+    return [*map(_from_an_app, found), *jobless, *_newest(_statuses(repo, sha))]
 
 
 def complaints(repo: str, check: Check) -> Iterator[str]:
@@ -138,6 +142,9 @@ def complaints(repo: str, check: Check) -> Iterator[str]:
     if check.kind == CHECK_RUN:
         for note in gh.each(f"repos/{repo}/check-runs/{check.id}/annotations", _Annotation):
             yield f"{note.path} {note.message}" if note.annotation_level == "failure" else ""
+    if check.steps:  # a job's only annotation is often its exit code
+        before, failed, _ = actions.log(repo, check.id).partition("##[error]")
+        yield from before.splitlines()[-LAST_LINES:] if failed else ()
 
 
 def _outcome(conclusion: str | None) -> Outcome:
@@ -189,19 +196,25 @@ def _from_a_workflow(check: Check, run: Run, job: Job | None, external_id: str |
     return check
 
 
-def _standing(found: list[Check], runs: list[Run]) -> list[Check]:
-    workflows = _newest(
-        Check(
-            kind=WORKFLOW,
-            id=run.id,
-            name=run.file,
-            outcome=_outcome(run.conclusion if run.has_ended else None),
-            producer=run.file,
-            run=run,
-            attempt=run.run_attempt,
-        )
-        for run in runs
+def _as_a_check(run: Run) -> Check:
+    return Check(
+        kind=WORKFLOW,
+        id=run.id,
+        name=run.file,
+        outcome=_outcome(run.conclusion if run.has_ended else None),
+        producer=run.file,
+        run=run,
+        attempt=run.run_attempt,
     )
+
+
+def _standing(found: list[Check], runs: list[Run]) -> list[Check]:
+    workflows = _newest(map(_as_a_check, runs))
+    # A workflow that starts for both a push and its pull request often cancels one of the two.
+    went_on = {x.name for x in workflows if x.outcome not in (Outcome.CANCELLED, Outcome.SKIPPED)}
+    workflows = [
+        x for x in workflows if x.outcome is not Outcome.CANCELLED or x.name not in went_on
+    ]
     latest = {each.id for each in workflows}
     posted = {each.name: each.id for each in _newest(found) if each.producer.startswith(POSTED)}
     checks = [

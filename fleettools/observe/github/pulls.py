@@ -7,12 +7,12 @@ from datetime import datetime
 
 import msgspec
 
-from fleettools.core import gh, github_names
+from fleettools.core import gh, github_names, programs
 from fleettools.core.github_names import PullName
 from fleettools.core.verdict import CouldNotLook
 
 APPROVED, CHANGES_REQUESTED, COMMENTED = "APPROVED", "CHANGES_REQUESTED", "COMMENTED"
-DISMISSED, UNSENT = "DISMISSED", "PENDING"
+UNSENT = "PENDING"
 
 
 class Account(msgspec.Struct):
@@ -43,6 +43,14 @@ class Listed(msgspec.Struct, kw_only=True):
     merge_commit_sha: str | None = None
     """Until it is merged, this is only GitHub's trial merge."""
     draft: bool = False
+    requested_reviewers: list[Account] | None = None
+
+    @property
+    def became(self) -> str:
+        """The commit on its base, once it is merged."""
+        if not self.merge_commit_sha:
+            raise CouldNotLook(f"#{self.number} is merged, but GitHub names no merge commit")
+        return self.merge_commit_sha
 
     @property
     def standing(self) -> str:
@@ -73,6 +81,11 @@ class Repository(msgspec.Struct):
     allow_merge_commit: bool = True
 
 
+class _Comment(msgspec.Struct):
+    pull_request_review_id: int | None
+    in_reply_to_id: int | None = None
+
+
 class _File(msgspec.Struct):
     filename: str
     previous_filename: str | None = None
@@ -82,9 +95,19 @@ def repository(repo: str) -> Repository:
     return gh.get(f"repos/{repo}", Repository)
 
 
+def own_login() -> str:
+    return gh.get("user", Account).login
+
+
 def repo_named(written: str | None) -> str:
     """By default the current folder's, which `gh` chooses among its remotes."""
-    return github_names.repo(written or repository("{owner}/{repo}").full_name)
+    try:
+        return github_names.repo(written or repository("{owner}/{repo}").full_name)
+    except programs.Failed as error:
+        if "placeholder" not in str(error):
+            raise
+        why = str(error).partition("path: ")[2]
+        raise CouldNotLook(f"name the repository, since gh finds none here: {why}") from error
 
 
 def named(written: str) -> PullName:
@@ -105,19 +128,27 @@ def reviews(name: PullName) -> list[Review]:
     return [each for each in gh.each(f"{name.path}/reviews", Review) if each.state != UNSENT]
 
 
+def own_replies(name: PullName, pull: Listed, given: list[Review]) -> set[int]:
+    """GitHub makes an empty review of each reply in a thread. These are the author's own."""
+    if not (empty := {each.id for each in given if each.user == pull.user and not each.body}):
+        return set()
+    comments = gh.each(f"{name.path}/comments", _Comment)
+    return empty - {each.pull_request_review_id for each in comments if not each.in_reply_to_id}
+
+
 def verdicts(given: list[Review]) -> list[Review]:
-    """Each reviewer's last word, of those who have a say. In public, anybody can approve."""
-    last = {
-        review.user.login: review
-        for review in given
-        if review.user
-        and review.state != COMMENTED
-        and (
-            review.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
-            or review.user.type == "Bot"
-        )
-    }
-    return [review for review in last.values() if review.state != DISMISSED]
+    """Each reviewer's last word. In public anybody can approve, so not every approval is one."""
+    last = {x.user.login: x for x in given if x.user and x.state != COMMENTED}
+    return [
+        review
+        for review in last.values()
+        if review.state == CHANGES_REQUESTED or (review.state == APPROVED and _has_a_say(review))
+    ]
+
+
+def _has_a_say(review: Review) -> bool:
+    is_app = review.user is not None and review.user.type == "Bot"
+    return is_app or review.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 def changed_paths(name: PullName, pull: Pull) -> list[str]:

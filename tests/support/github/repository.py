@@ -102,7 +102,8 @@ class Repository:
         ids = {job["id"] for job in self.jobs if job["run_id"] == run["id"]}
         for each in self.jobs + self.check_runs:
             if each["id"] in ids and not each["conclusion"]:
-                each.update(_progress(conclusion))
+                for part in (each, *(x for x in each.get("steps", ()) if not x["conclusion"])):
+                    part.update(_progress(conclusion))
         run.update(_progress(conclusion))
 
     def check(self, sha, name, conclusion, app=None, *, run=None, title=None, **fields):
@@ -129,7 +130,7 @@ class Pull:
         self.repository, self.name = repository, f"{repository.name}#{number}"
         self.url = f"https://github.localhost/{repository.name}/pull/{number}"
         self.files = [{"filename": each} if isinstance(each, str) else each for each in files]
-        self.reviews, self.merges = [], []
+        self.reviews, self.comments, self.merges = [], [], []
         self.fields = {
             "number": number,
             "state": "open",

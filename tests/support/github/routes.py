@@ -26,6 +26,9 @@ def route(path, method="GET"):
     return lambda answer: ROUTES.setdefault(f"{method} {REPO}{path}", answer)
 
 
+ROUTES["GET /user"] = lambda repo: {"login": "author", "type": "User"}
+
+
 @route("")
 def repository(repo):
     return {"full_name": repo.name, "default_branch": "main", "allow_squash_merge": True}
@@ -50,6 +53,11 @@ def pull(repo, pull_number):
 @route("/pulls/{pull_number}/reviews")
 def reviews(repo, pull_number):
     return repo.pulls[int(pull_number)].reviews
+
+
+@route("/pulls/{pull_number}/comments")
+def comments(repo, pull_number):
+    return repo.pulls[int(pull_number)].comments
 
 
 @route("/pulls/{pull_number}/files")

@@ -67,7 +67,7 @@ class GitHub(ThreadingHTTPServer):
             for pattern, call in list(self.before.items()):
                 if re.search(pattern, path):
                     call()
-            repo = self.repos[f"{given.pop('owner')}/{given.pop('repo')}".lower()]
+            repo = self.repos[f"{given.pop('owner', 'acme')}/{given.pop('repo', 'app')}".lower()]
             found, headers = ROUTES[route](repo, **given), {}
         except (Error, KeyError) as error:
             error = error if isinstance(error, Error) else Error(404)

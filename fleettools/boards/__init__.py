@@ -1,0 +1,1 @@
+"""Boards whose status is derived, and the specialists that keep them true."""

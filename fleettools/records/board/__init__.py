@@ -1,0 +1,1 @@
+"""A board: one TOML file of items, in a git repository."""
