@@ -119,9 +119,8 @@ def main():
         )
         print(f"| {name} | {' | '.join(cells)} |")
     asked, counted, seconds = quiet_hour()
-    print(
-        f"\n{SUBSCRIPTIONS} quiet subscriptions, an hour: {asked:,} requests, {counted} counted, {seconds:.0f} s"
-    )
+    print(f"\n{SUBSCRIPTIONS} quiet subscriptions, for an hour:", end=" ")
+    print(f"{asked:,} requests, {counted} counted, {seconds:.0f} s")
 
 
 if __name__ == "__main__":

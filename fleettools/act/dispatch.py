@@ -15,13 +15,14 @@ from fleettools.act.launch import Launched, Plan
 from fleettools.core import github_names, given
 from fleettools.core.verdict import Refused, WrongUsage
 from fleettools.observe.owner import Life, Owner
+from fleettools.records import block, terms
 from fleettools.records import task as tasks
-from fleettools.records import terms
 from fleettools.records.session import SessionRecord
 from fleettools.records.task import Task, TaskState
 from fleettools.records.terms import Acceptance, Check, Phase
 
 MOST_CHECKS = 100
+MOST_BLOCKS = 5
 MOST_BYTES = 130_000
 _FINISH = "Once all of it is finished, end with a line that says DONE."
 
@@ -99,6 +100,7 @@ def obligations(task: Task) -> str:
         lines.append(f"Every so often, run: fleet task heartbeat {slug}")
     if task.has_criterion and os.path.exists(notes := tasks.path(slug, tasks.HAND_OVER)):
         lines.append(f"Another session worked on it before you. First read {notes}")
+    lines += [str(each) for each in block.of(slug, task.thread)[:MOST_BLOCKS]]
     return "".join(f"\n{line}" for line in ["", *lines]) if lines else ""
 
 

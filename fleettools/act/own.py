@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from fleettools.observe import owner
 from fleettools.observe.owner import Life, Owner
+from fleettools.records import post
 from fleettools.records import task as tasks
-from fleettools.records.task import Task
+from fleettools.records.task import Task, TaskState
 
 MOST_SUPERSEDED = 100
 
@@ -35,6 +36,16 @@ def bind(task: Task, before: Owner | None, author: str) -> None:
             f"{task.sid} {f'{how} {before}' if before else 'bound it'}",
         )
         tasks.save(task)
+
+
+def set_state(task: Task, state: TaskState, author: str, why: str = "") -> None:
+    """Call with its lock held. What its supervisor was about to say no longer applies."""
+    if task.state is not state:
+        task.state = state
+        tasks.save(task)
+        tasks.register(task.slug, author, task.epoch, f"it is {state}{why and f', {why}'}")
+    if task.has_criterion and task.thread and state is not TaskState.ACTIVE:
+        post.stop_supervising(task.thread)
 
 
 def undo(slug: str, earlier: Task | None, author: str) -> None:

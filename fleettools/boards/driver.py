@@ -92,7 +92,9 @@ def _start(wanted: Setup, earlier: Setup | None, trial: Trial) -> None:
     owner.check_not_superseded(task, session)
     statuses = trial.derived.statuses
     wanted.promised = [item for item in statuses if statuses[item] is not status.Status.CANCELLED]
-    if session and earlier and earlier.started_at:  # only a person moves the finish line
+    if (
+        caller.is_for_a_session() and earlier and earlier.started_at
+    ):  # only a person moves the finish line
         if places.name_of(earlier.board) != name:
             raise Refused(f"{slug} is held to {earlier.board}, and only a person changes that")
         wanted.promised = [*dict.fromkeys(earlier.promised + wanted.promised)]

@@ -18,7 +18,7 @@ from fleettools.core.incidents import Finding
 from fleettools.core.log import log, logged
 from fleettools.core.verdict import Answer, CouldNotLook, Failure
 from fleettools.observe.github.standings import Standing
-from fleettools.records import lease
+from fleettools.records import block, lease
 from fleettools.records import task as tasks
 from fleettools.records.board import places, published, setup
 from fleettools.records.board.draft import Draft
@@ -148,7 +148,9 @@ class _Refresh:
             )
             concerned += [(each.key, by_thread.get(str(each.holder))) for each in unfinished]
         for who, task in concerned:
-            if task and task.state is TaskState.AWAITING_HUMAN:
+            if task and (asked := [x.id for x in block.of(task.slug, "") if x.is_waiting]):
+                yield from (f"{who}: a question; see fleet blocked show {id_}" for id_ in asked)
+            elif task and task.state is TaskState.AWAITING_HUMAN:
                 yield f"{who}: {task.slug} is parked; see fleet task status {task.slug}"
 
 

@@ -70,17 +70,29 @@ def get(path: str, shape: type[T], **query: object) -> T:
     return store.parse(_read(path, query).body, shape, f"GitHub's {path}")
 
 
-def each(path: str, shape: type[T], under: str = "", /, **query: object) -> Iterator[T]:
-    """A list's items, each page read when it is reached. `under` is its key in a counted list."""
+def each(
+    path: str, shape: type[T], under: str = "", at_once: int = 1, /, **query: object
+) -> Iterator[T]:
+    """A list's items, each page read when it is reached. `under` is its key in a counted list.
+
+    With `at_once`, so many pages after the first are read together. An item can then be missed.
+    """
     listing: Any = list[shape]  # type: ignore[valid-type]
     whole = (
         msgspec.defstruct("List", [(under, listing), ("total_count", int)]) if under else listing
     )
-    seen = 0
+    seen, ahead = 0, dict[int, _Page]()
+
+    def read(number: int) -> _Page:
+        return _read(path, query | {"per_page": PAGE, "page": number})
+
     for number in count(1):
         if number > MOST_PAGES:
             raise CouldNotLook(f"GitHub's {path} has over {MOST_PAGES * PAGE:,} entries")
-        page = _read(path, query | {"per_page": PAGE, "page": number})
+        if number == 2 and at_once > 1:
+            with pool() as readers:
+                ahead = dict(enumerate(readers.map(read, range(2, 2 + at_once)), 2))
+        page = ahead.pop(number, None) or read(number)
         found: Any = store.parse(page.body, whole, f"GitHub's {path}")
         yield from (items := getattr(found, under) if under else found)
         seen += len(items)

@@ -11,6 +11,8 @@ from typing import IO
 
 from fleettools.core import clock, process
 
+UNATTENDED = "FLEET_UNATTENDED"
+"""Set for every such line. A session can have one run, so it never speaks for a person."""
 CANNOT_RUN = (126, 127)
 # When its input closes, as it does if we die, it ends its whole session, or at least its group.
 _LEASH = (
@@ -33,7 +35,7 @@ def run(
         child = subprocess.Popen(
             ["/bin/sh", "-c", _LEASH, "fleet", line],
             cwd=cwd,
-            env=env,
+            env={**env, UNATTENDED: "1"},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

@@ -163,6 +163,24 @@ class Github(Table):
         return [*dict.fromkeys([*self.repos, *self.fix_in])]
 
 
+class Blocks(Table):
+    remind_after: Duration = Duration("30m")
+    reminders: Annotated[int, msgspec.Meta(ge=0)] = 3
+
+
+_Model = Annotated[str, msgspec.Meta(pattern=r"^((claude|codex)(:\S+)?|cmd:.+)$")]
+
+
+class Decide(Table):
+    enabled: bool = False
+    models: list[_Model] = msgspec.field(default_factory=lambda: ["claude", "codex"])
+    timeout: Duration = Duration("5m")
+
+    def __post_init__(self) -> None:
+        if len({*self.models}) != 2 or len(self.models) != 2:
+            raise ValueError("models names two different ones")
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -182,6 +200,8 @@ TABLES: dict[str, type[Table]] = {
     "supervise": Supervise,
     "queues": Queues,
     "github": Github,
+    "blocks": Blocks,
+    "decide": Decide,
     "schedule": Schedule,
 }
 

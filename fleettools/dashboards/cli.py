@@ -33,7 +33,7 @@ def top() -> Answer:
 @command(example="fleet web --port 8600")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 def web(port: int) -> Answer:
-    """Serve a read-only page of the fleet on loopback, until Ctrl-C. Its address holds a token."""
+    """Serve a page of the fleet on loopback, until Ctrl-C. Its address holds a token."""
     from fleettools.dashboards import web as server
 
     server.serve(port)

@@ -52,10 +52,63 @@ function bar(window) {
   return el("div", "", percent(window.used), meter, el("small", "faint", `${span(window.age)} ago`));
 }
 
+// A question's form is made once, and stays as it is while somebody types in it.
+const forms = new Map();
+
+function form(block) {
+  const input = Object.assign(el("input", ""), { required: true, ariaLabel: "Your answer", placeholder: "Your answer" });
+  const outcome = Object.assign(el("p", ""), { role: "status" });
+  const choose = (text) => Object.assign(el("button", "", text), { type: "button", onclick: () => { input.value = text; input.focus(); } });
+  const made = el("form", "",
+    el("p", "faint", `${block.id} of ${block.of}${block.reserved ? `; only you can answer: ${block.reserved}` : ""}`),
+    el("p", "question", block.question),
+    el("p", "", `Recommended: ${block.recommendation}`),
+    el("div", "row", ...block.options.map(choose)),
+    el("div", "row", input, el("button", "main", "Answer")),
+    outcome);
+  made.onsubmit = async (event) => {
+    event.preventDefault();
+    const request = { method: "POST", headers: { "Content-Type": "application/json" }, referrerPolicy: "strict-origin" };
+    const said = await fetch(`answer${location.search}`, { ...request, body: JSON.stringify({ id: block.id, text: input.value }) })
+      .then((response) => response.json())
+      .catch(() => ({ reason: "No reply came, so it may not be recorded. Sending it again is safe." }));
+    const stands = said.verdict === "ok";
+    outcome.className = stands ? "ok" : "down";
+    outcome.textContent = stands ? [`Recorded as ${said.block.answer.by}'s answer.`, ...said.notes].join(" ") : said.reason;
+    if (stands) made.querySelectorAll(".row").forEach((row) => row.remove());
+  };
+  return { made, input };
+}
+
+function questions(open) {
+  const section = document.getElementById("questions");
+  for (const [id, { made, input }] of forms) {
+    if (!open.some((each) => each.id === id) && !input.value) {
+      made.remove();
+      forms.delete(id);
+    }
+  }
+  if (!forms.size) section.replaceChildren(...(open.length ? [el("h2", "", "Questions")] : []));
+  for (const block of open.filter((each) => !forms.has(each.id))) {
+    forms.set(block.id, form(block));
+    section.append(forms.get(block.id).made);
+  }
+}
+
 function show(view) {
   const sessions = view.sessions ?? [];
   const needy = sessions.filter((each) => each.needs_you);
-  document.title = needy.length ? `(${needy.length}) fleet` : "fleet";
+  const open = view.blocks.filter((each) => each.state === "open");
+  const unapplied = view.blocks.filter((each) => each.state !== "open");
+  document.title = needy.length + open.length ? `(${needy.length + open.length}) fleet` : "fleet";
+  questions(open);
+  fill("answers", ...(unapplied.length ? [el("h2", "", "Answered, and not applied"), table([
+    ["Block", "", (each) => each.id],
+    ["Of", "long", (each) => each.of],
+    ["State", "words", (each) => each.state],
+    ["Age", "", (each) => each.age],
+    ["Question", "spare long faint", (each) => each.question.slice(0, 200)],
+  ], unapplied)] : []));
   fill("summary", view.sessions ? `${sessions.length} sessions, ${needy.length} waiting for you` : "sessions cannot be seen");
   fill(
     "banner",

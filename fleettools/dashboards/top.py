@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rich.text import Text
@@ -33,6 +34,7 @@ class Top(App[None]):
     #banner { max-height: 5; }
     DataTable { height: 1fr; min-height: 4; overflow-x: hidden; scrollbar-size-vertical: 1; }
     #below { height: auto; max-height: 40%; border-top: solid $primary; }
+    #below.question { text-wrap: wrap; max-height: 70%; }
     Input { display: none; }
     """
     BINDINGS = [
@@ -44,6 +46,7 @@ class Top(App[None]):
         Binding("x", "leave", "exit"),
         Binding("e", "ended", "ended"),
         Binding("r", "resume", "resume"),
+        Binding("b", "answer", show=False),
         Binding("q", "quit", "quit"),
         Binding("escape", "cancel", show=False),
     ]
@@ -57,6 +60,7 @@ class Top(App[None]):
         self._on_answer: Callable[[str], object] | None = None
         self._table: DataTable[Text] = DataTable(cursor_type="row")
         self._input = Input(compact=True)
+        self._question: list[Text] = []
 
     def compose(self) -> ComposeResult:
         yield from (Static(id="banner"), self._table, Static(id="below"), self._input, Footer())
@@ -109,11 +113,14 @@ class Top(App[None]):
         self.query_one("#banner", Static).update(_banner(view, self._wanted, self._ended))
         room = max(3, int(self.size.height * 0.4) - 1)
         below = self._pane.split()[-room:] if self._previewing else _summary(view)[:room]
-        self.query_one("#below", Static).update(Text("\n").join(below))
+        is_answering = self._input.display and self._question
+        panel = self.query_one("#below", Static).set_class(bool(is_answering), "question")
+        panel.update(Text("\n").join(self._question if is_answering else below))
 
     def _ask(self, question: str, then: Callable[[str], object] | None) -> None:
         """With no `then`, what is typed is the filter."""
         self._on_answer, self._input.placeholder, self._input.value = then, question, ""
+        self._question = []
         self._input.display = True
         self._input.focus()
 
@@ -155,6 +162,15 @@ class Top(App[None]):
                 lambda text: self._run("msg", "--queue", chosen.sid, "--", text),
             )
 
+    def action_answer(self) -> None:
+        """The chosen session's question, or else the oldest."""
+        own = (self._chosen.name, self._chosen.sid) if self._chosen else ()
+        for block in sorted(_questions(self._view), key=lambda each: each["of"] not in own)[:1]:
+            answer = partial(self._run, "fleet", "blocked", "answer", block["id"], "--")
+            self._ask(f"your answer to {block['id']}, or an option's number", answer)
+            self._question = [*map(Text, block["lines"][:-1])]
+            self._draw()
+
     def action_pin(self) -> None:
         if chosen := self._chosen:
             self._run("session-cap", "unpin" if chosen.pinned else "pin", chosen.sid)
@@ -195,6 +211,10 @@ def _cells(session: Session) -> list[Text]:
     return [name, state, *map(Text, rest)]
 
 
+def _questions(view: View) -> list[dict[str, Any]]:
+    return [block for block in view.blocks if block["state"] == "open"]
+
+
 def _banner(view: View, wanted: str, ended: bool) -> Text:
     needy = [each for each in view.sessions or () if each.needs_you]
     head = "The sessions cannot be seen"
@@ -202,6 +222,10 @@ def _banner(view: View, wanted: str, ended: bool) -> Text:
         head = f"{words.count(len(view.sessions), 'session')}, {len(needy)} waiting for you"
     head += "; showing those that ended" * ended + f"; filter: {wanted}" * bool(wanted)
     lines = [Text(head, "bold"), *(Text(line, "yellow") for line in view.banner[:2])]
+    for block in _questions(view)[:1]:
+        waiting = words.count(len(_questions(view)), "question")
+        asked = words.one_line(f"{waiting}, b to answer. {block['of']}: {block['question']}")
+        lines.insert(1, Text(asked, "bold yellow"))
     lines += [Text(f"{each.name}: {each.why}", "yellow") for each in needy[:3]]
     lines[1:1] = [Text(f"COULD NOT LOOK {problem}", "red") for problem in view.problems[:1]]
     return Text("\n").join(lines)
@@ -233,6 +257,7 @@ def _summary(view: View) -> list[Text]:
     lines.append(Text.assemble(("Systems  ", "bold"), systems))
     for heading, shown in (
         ("Tasks    ", [f"{each['slug']} {each['standing']}" for each in view.tasks]),
+        ("Blocks   ", [f"{each['id']} {each['state']} {each['age']}" for each in view.blocks]),
         ("Boards   ", [*map(_board, view.boards)]),
         ("Queues   ", [f"{each['name']} {each['state']}" for each in view.queues]),
     ):

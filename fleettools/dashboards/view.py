@@ -15,9 +15,10 @@ from fleettools.ccswitch import listing, pace
 from fleettools.ccswitch.pool import Pool
 from fleettools.core import files, log, words
 from fleettools.core.verdict import CouldNotLook
+from fleettools.decisions import listing as block_listing
 from fleettools.queues import cli as queues
 from fleettools.queues import record as queue_record
-from fleettools.records import host
+from fleettools.records import block, host
 from fleettools.records.markers import PINNED
 from fleettools.session_cap import headroom
 from fleettools.sessions import status
@@ -61,6 +62,8 @@ class View(msgspec.Struct):
     tasks: list[dict[str, Any]] = []
     """As the supervisor last wrote them down, the open ones first."""
     queues: list[dict[str, Any]] = []
+    blocks: list[dict[str, Any]] = []
+    """Those that are not over, the oldest first."""
     boards: list[dict[str, Any]] = []
     systems: list[catalog.Row] = []
     events: list[str] = []
@@ -79,6 +82,7 @@ class Viewer:
             _memory,
             _accounts,
             _work,
+            _blocks,
             _boards,
             _events,
             *[_ended] * with_ended,
@@ -183,6 +187,26 @@ def _work(view: View) -> None:
     ]
     view.queues, problems = queues.overview(queue_record.names())
     view.problems += problems
+
+
+def _blocks(view: View) -> None:
+    found, problems = block.load_all()
+    view.problems += problems
+    view.blocks = [
+        {
+            "id": each.id,
+            "of": words.one_line(each.label),
+            "state": each.state,
+            "age": words.duration(view.at - each.raised_at),
+            "question": words.printable(each.question),
+            "options": each.options,
+            "recommendation": each.recommendation,
+            "reserved": each.reserved,
+            "lines": block_listing.lines(each),
+        }
+        for each in found
+        if not each.is_over
+    ]
 
 
 def _boards(view: View) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import threading
@@ -11,10 +12,16 @@ from typing import Any, NoReturn
 import bottle
 import msgspec
 
-from fleettools.core import files, loopback
+from fleettools.core import files, loopback, programs, store
+from fleettools.core.verdict import CouldNotLook
 from fleettools.dashboards.view import Viewer
 
 FRESH_FOR = 1.0
+
+
+class _Given(msgspec.Struct):
+    id: str
+    text: str
 
 
 def serve(port: int) -> NoReturn:
@@ -62,7 +69,26 @@ def _app(token: str) -> Any:
         bottle.response.content_type = "application/json"
         return latest[1]
 
+    def answer() -> Any:
+        """The one write. It runs the command, which judges for itself whether this is a person."""
+        nonlocal latest
+        request = bottle.request
+        # Another site's page can send a form, but neither this origin nor this type of content.
+        if request.get_header("Origin") != f"http://{request.get_header('Host')}":
+            raise bottle.HTTPResponse("Only this page may answer.", 403)
+        if request.content_type != "application/json" or not 0 < request.content_length < 2**16:
+            raise bottle.HTTPResponse("An answer is a short JSON object.", 400)
+        try:
+            given = store.parse(request.body.read(), _Given, "the answer")
+            command = ("blocked", "answer", "--json", "--", given.id, given.text)
+            said = programs.run(programs.ours("fleet"), *command, timeout=120, fine=(0, 1, 2, 64))
+        except (CouldNotLook, ValueError) as error:
+            said = json.dumps({"verdict": "could-not-look", "reason": str(error)})
+        latest, bottle.response.content_type = (-FRESH_FOR, b""), "application/json"
+        return said
+
     app.add_hook("before_request", admit)
     app.route("/", callback=page)
     app.route("/view", callback=view)
+    app.route("/answer", "POST", answer)
     return app

@@ -36,6 +36,7 @@ def listing() -> Iterator[str]:
         paths.jobs(""): "logs and other records, beside Claude Code's own background jobs",
         paths.jobs("queues"): "run queues, which wait for fleet up",
         paths.jobs("review-sub"): "subscriptions to pull requests, which wait for fleet up",
+        paths.jobs("blocked"): "blocks, whose answers nothing now chases",
         durable.repository(): "the copy of the tasks that fleet sync pushes",
         settings.path(): "your settings",
     }

@@ -23,6 +23,7 @@ _PASSED_ON = (
     "FLEET_PLATFORM",
     "GH_HOST",
     "GH_CONFIG_DIR",
+    "CODEX_HOME",
 )
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
 _AUTHORITIES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
@@ -70,7 +71,9 @@ def _environment(before: Loaded | None) -> dict[str, str]:
     """Another shell's PATH is no reason to reload, as long as the old one finds the same."""
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     old = before.env["PATH"] if before else ""
-    if old and all(shutil.which(x, path=old) == shutil.which(x) for x in ("tmux", "claude", "gh")):
+    if old and all(
+        shutil.which(x, path=old) == shutil.which(x) for x in ("tmux", "claude", "gh", "codex")
+    ):
         path = old
     wanted = {*_PASSED_ON, *_PROXIES, *_AUTHORITIES} - {*_proxies_with_a_password()}
     given = {name: os.environ[name] for name in sorted(wanted) if os.environ.get(name)}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import Any
 
-from fleettools.core import files, freeze, store, words
+from fleettools.core import files, freeze, paths, store, words
 from fleettools.core.log import log
 from fleettools.nudge import gate
 from fleettools.nudge.gate import Marker, Ruling
@@ -59,6 +60,11 @@ def _excuse(record: SessionRecord, queued: list[str], payload: dict[str, Any]) -
     parked = task and task.state is tasks.TaskState.AWAITING_HUMAN
     if parked or words.question_in(payload.get("last_assistant_message") or ""):
         return "it is waiting for a person's answer"
+    if os.path.isdir(paths.jobs("blocked")):
+        from fleettools.records import block
+
+        if any(each.is_waiting for each in block.of(record.task, record.thread)):
+            return "it has raised a block"
     if work.all_for_busy_sessions(queued, record.sid):
         return "every file is for a session that is busy"
     return None

@@ -33,10 +33,18 @@ def is_person() -> bool:
     return (os.isatty(0) or os.isatty(2)) and session() is None
 
 
+def is_for_a_session() -> bool:
+    """In one, left behind by one, or in a check, wake or queue that one could have set up."""
+    from fleettools.core.leash import UNATTENDED
+
+    is_marked = "CLAUDECODE" in os.environ or UNATTENDED in os.environ
+    return session() is not None or (is_marked and not process.me().terminal)
+
+
 def insist_on_no_session(what: str) -> None:
     """For what is a person's to decide. Their own script will do."""
-    if session():
-        raise Refused(f"{what} is for a person to run, and not from inside a session")
+    if is_for_a_session():
+        raise Refused(f"{what} is for a person to run, and not from inside a session or a job")
 
 
 def described(own: Session | None) -> str:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from fleettools.act import dispatch, leave
+from fleettools.act import dispatch, leave, own
 from fleettools.act.launch import Plan, left_running
 from fleettools.core import alerts, clock, files, leash, process, words
 from fleettools.core.log import log
@@ -17,7 +17,6 @@ from fleettools.observe import address, pulse
 from fleettools.observe.pulse import State
 from fleettools.queues import record, ticking
 from fleettools.queues.record import DIED, FAILED, OK, TIMED_OUT, Run
-from fleettools.records import post
 from fleettools.records import task as tasks
 from fleettools.records.session import Departure
 from fleettools.records.task import TaskState
@@ -124,10 +123,7 @@ def _ending(slug: str, *, is_late: bool) -> tuple[str, str] | None:
 def _record(slug: str, state: TaskState, why: str) -> None:
     with tasks.locked(slug):
         if (task := tasks.load(slug)) and task.is_open:
-            task.state = state
-            tasks.save(task)
-            tasks.register(slug, AUTHOR, task.epoch, f"it is {state}, {why}")
-            post.stop_supervising(task.thread)
+            own.set_state(task, state, AUTHOR, why)
 
 
 def _has_left(slug: str) -> bool:

@@ -1,4 +1,4 @@
-"""A scriptable stand-in for the Anthropic API, on loopback, that records what each session sent."""
+"""A scriptable stand-in for the models' APIs, on loopback, that records what each session sent."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal
 
+from fleettools.rehearsal import responses
 from fleettools.rehearsal.subscriptions import Subscription, limit_headers
 
 Json = dict[str, Any]
@@ -27,6 +28,7 @@ class Reply:
     delay: float = 0
     until: threading.Event | None = None
     context_tokens: int = 1200
+    stop_reason: str = "end_turn"
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class StandIn(ThreadingHTTPServer):
         """With this it also answers as Anthropic's own hosts, for sign-in and usage."""
         self.model: Callable[[Request], Step] | None = None
         """With this, it answers in place of the scripts, and no request is kept."""
+        self.without_tools: Callable[[Request], Step] = lambda _: Reply("ok")
+        """Answers a request that offers no tool, such as one for a title."""
         self._requests: list[Request] = []
         self._scripts: dict[str, tuple[Scripted, ...]] = {}
         self._playing: dict[str, deque[Scripted]] = {}
@@ -129,8 +133,8 @@ class StandIn(ThreadingHTTPServer):
         self.server_close()
 
     def step_for(self, request: Request) -> Step:
-        if not request.body.get("tools"):  # a side call, such as for a title
-            return Reply("ok")
+        if not request.body.get("tools"):
+            return self.without_tools(request)
         if self.model:
             return self.model(request)
         prompt = request.prompt
@@ -185,6 +189,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif route == "/v1/messages":
             sid, account = self.headers.get("x-claude-code-session-id", ""), self._subscription
             self._play(Request(sid, json.loads(body), account.name if account else None), account)
+        elif route == "/v1/responses":
+            self._respond(Request(self.headers.get("session-id", ""), responses.as_messages(body)))
         elif route == "/v1/oauth/token" and (
             signing_in := self.server.subscriptions.get(json.loads(body).get("code"))
         ):
@@ -207,15 +213,28 @@ class _Handler(BaseHTTPRequestHandler):
             case ServerError():
                 self._fail(step.status, "api_error", {"x-should-retry": str(step.retry).lower()})
             case _:
-                if isinstance(step, Reply):
-                    time.sleep(step.delay)
-                    if step.until:
-                        step.until.wait()
-                events = _events(step, model)
-                stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-                metered = account.headers(model) if account else {}
-                self._send(200, stream, {"content-type": "text/event-stream"} | metered)
+                self._stream(step, _events(step, model), account.headers(model) if account else {})
         return None
+
+    def _respond(self, request: Request) -> None:
+        """As OpenAI's API does, for Codex."""
+        match step := self.server.step_for(request):
+            case Limit():
+                self._send(429, json.dumps(responses.limit(int(time.time()) + step.resets_in)))
+            case ServerError():
+                self._fail(step.status, "api_error", {})
+            case Reply():
+                self._stream(step, responses.reply(step.text, step.context_tokens), {})
+            case ToolCall():
+                self._stream(step, responses.call(step.name, step.input), {})
+
+    def _stream(self, step: Step, events: list[Json], headers: dict[str, str]) -> None:
+        if isinstance(step, Reply):
+            time.sleep(step.delay)
+            if step.until:
+                step.until.wait()
+        stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+        self._send(200, stream, {"content-type": "text/event-stream"} | headers)
 
     def _fail(self, status: int, kind: str, headers: dict[str, str]) -> None:
         error = {"type": "error", "error": {"type": kind, "message": "scripted by the stand-in"}}
@@ -236,7 +255,7 @@ def _events(step: Reply | ToolCall, model: str) -> list[Json]:
     if isinstance(step, Reply):
         block: Json = {"type": "text", "text": ""}
         delta = {"type": "text_delta", "text": step.text}
-        stop_reason, tokens = "end_turn", step.context_tokens
+        stop_reason, tokens = step.stop_reason, step.context_tokens
     else:
         block = {"type": "tool_use", "id": f"toolu_{unique}", "name": step.name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step.input)}

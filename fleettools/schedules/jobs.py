@@ -13,7 +13,7 @@ from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook
 from fleettools.github.subscriptions import record as subscriptions
 from fleettools.queues import record as queues
-from fleettools.records import accounts, schedule
+from fleettools.records import accounts, block, schedule
 from fleettools.records.board import places
 from fleettools.records.markers import PAUSED
 from fleettools.recovery import durable
@@ -55,9 +55,13 @@ def every_job() -> list[Job]:
 
 
 def turned_on() -> list[Job]:
-    github = settings.load(settings.Github)
+    github, decides = settings.load(settings.Github), settings.load(settings.Decide).enabled
+    has_boards = any(map(places.is_located, settings.load(settings.Boards).known))
     on = {
-        "refresh-tracker": any(map(places.is_located, settings.load(settings.Boards).known)),
+        "blocked": block.any_was_raised(),
+        "decide": decides,
+        "puller": decides or has_boards or github.watched,
+        "refresh-tracker": has_boards,
         "red-main": github.watched,
         "gate-watch": github.gates,
         "review-sub": subscriptions.names(),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 
+from fleettools.act import own
 from fleettools.core.verdict import CouldNotLook, Refused, Verdict
 from fleettools.observe import artifacts
-from fleettools.records import post, result, terms
+from fleettools.records import result, terms
 from fleettools.records import task as tasks
 from fleettools.records.task import Task, TaskState
 from fleettools.records.terms import Phase
@@ -70,9 +71,7 @@ def verify(edit: Edit) -> None:
 
 
 def set_state(edit: Edit, state: TaskState) -> None:
-    task = edit.task
-    if task.state is not state:
-        task.state = state
-        edit.commit(f"it is {state}")
-    if task.has_criterion and task.thread and state is not TaskState.ACTIVE and not edit.dry_run:
-        post.stop_supervising(task.thread)
+    if edit.dry_run:
+        edit.task.state = state
+    else:
+        own.set_state(edit.task, state, edit.author)

@@ -19,7 +19,7 @@ def served(box):
     return server, json.loads(server.stdout.readline())["url"]
 
 
-def test_it_needs_its_token_and_a_local_host_and_takes_no_write(box, served):
+def test_it_needs_its_token_and_a_local_host_and_is_written_to_nowhere_else(box, served):
     server, url = served[0], urlsplit(served[1])
     assert [each.laddr.ip for each in psutil.Process(server.pid).net_connections()] == ["127.0.0.1"]
 

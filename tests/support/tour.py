@@ -99,6 +99,11 @@ COMMANDS = """
     fleet queue status jobs
     fleet queue reset jobs
     fleet queue remove jobs later
+    fleet blocked list
+    fleet blocked outstanding
+    fleet blocked sweep
+    fleet puller
+    fleet puller --digest
     fleet sync
     fleet rebuild
     fleet diff held
@@ -213,6 +218,8 @@ class Tour:
             "drive-gate arm --queue queue",
         ):
             box.ok(*line.split(), env=self.held.env)
+        ask = ("fleet", "blocked", "raise", "Which?", "--recommend", "This", "--task", "held")
+        box.ok("fleet", "blocked", "answer", box.json(*ask)["id"], "That")
         self.lane = box.ok("lane-scratch", "A", env=self.held.env)
         box.git(box.home, "init", "--bare", "state.git")
         box.ok("fleet", "sync", "--remote", box.home / "state.git")

@@ -152,6 +152,8 @@ def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(
         ("ccswitch.auto_move", "true"),
         ("doctrine.checkouts", "~/canon"),
         ("boards.known", "~/canon/launch.toml"),
+        ("decide.enabled", "true"),
+        ("decide.models", '["cmd:true", "cmd:false"]'),
         ("github.repos", "acme/app"),
         ("github.gates", '[{"repo": "acme/app", "workflow": "ci.yml", "line": "decided"}]'),
     ):
@@ -159,6 +161,8 @@ def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(
     github.app.job(github.app.main("success"), "Gate", "success", log="decided")
     session = Dummy(box, messagingSocketPath="unused")
     box.ok("fleet", "github", "review-sub", "add", github.app.pull().name, env=session.env)
+    block = box.json("fleet", "blocked", "raise", "Why?", "--recommend", "So", env=session.env)
+    box.ok("fleet", "blocked", "withdraw", block["id"], env=session.env)
     box.git(box.home, "init", "--bare", "state.git")
     box.ok("fleet", "sync", "--remote", box.home / "state.git")
     box.ok("fleet", "queue", "add", "q", "later", "--cmd", "true", "--daily", "03:00")

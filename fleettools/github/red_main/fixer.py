@@ -13,11 +13,9 @@ from fleettools.act import wakes
 from fleettools.core import git, programs, store
 from fleettools.core.verdict import CouldNotLook, Refused, TurnedAway, Verdict
 from fleettools.github.red_main.record import Incident
-from fleettools.observe import address
-from fleettools.records import session as records
+from fleettools.observe.reach import Reach
 from fleettools.records import task as tasks
 from fleettools.records.post import Letter
-from fleettools.records.session import Departure
 from fleettools.records.task import Task, TaskState
 
 PREFIX = "red-main"
@@ -42,12 +40,9 @@ class _Said(msgspec.Struct):
 def look(slug: str) -> Fixer:
     if not ((task := tasks.load(slug)) and task.is_open and task.thread):
         return Fixer(task)
-    try:
-        session = address.live(slug)
-    except address.NotLive:
-        ending = last.ending if (last := records.departure(task.thread)) else None
-        return Fixer(task, is_there=ending is not None and ending.reason is Departure.EXPIRED)
-    return Fixer(task, session.sid if session.entry else None, is_there=True)
+    session = (reach := Reach()).live.get(task.thread)
+    sid = session.sid if session and session.entry else None
+    return Fixer(task, sid, is_there=not reach.has_gone(task.thread))
 
 
 def tell(slug: str, text: str) -> None:

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from functools import cached_property
 from typing import NamedTuple
 
 from fleettools.act import speak
-from fleettools.core.verdict import CouldNotLook
 from fleettools.github.subscriptions.record import Subscription
-from fleettools.observe import owner, roster
+from fleettools.observe import owner
 from fleettools.observe.owner import Life
-from fleettools.observe.roster import Session
-from fleettools.records import session as records
+from fleettools.observe.reach import Reach
 from fleettools.records import task as tasks
-from fleettools.records.session import Departure
 
 
 class Diagnosis(StrEnum):
@@ -39,23 +35,13 @@ def listener(subscription: Subscription) -> Listener:
     return Listener(thread, subscription.sid, False)
 
 
-class Audience:
-    """The sessions, as they are at one look."""
-
-    @cached_property
-    def _live(self) -> dict[str | None, Session]:
-        return {owner.thread_of(session): session for session in roster.read().sessions}
-
+class Audience(Reach):
     def has_left_for_good(self, whom: Listener) -> bool:
-        is_absent = whom.is_finished and whom.thread not in self._live
+        is_absent = whom.is_finished and whom.thread not in self.live
         return is_absent and owner.judge(whom.thread).life is Life.DEAD
 
     def why_deaf(self, whom: Listener) -> str | None:
-        if session := self._live.get(whom.thread):
+        if session := self.live.get(whom.thread):
             return speak.obstacle(session)
-        last = records.departure(whom.thread)
-        if last and last.ending and last.ending.reason is Departure.EXPIRED:
-            return None  # news resumes it
-        if (found := owner.judge(whom.thread, whom.sid)).life is Life.UNKNOWN:
-            raise CouldNotLook(found.why)
-        return f"its session is not running; run session-resume {found.sid}"
+        is_gone = self.has_gone(whom.thread)
+        return f"its session is not running; run session-resume {whom.sid}" if is_gone else None

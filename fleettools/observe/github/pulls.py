@@ -119,8 +119,10 @@ def read(name: PullName) -> Pull:
     return gh.get(name.path, Pull)
 
 
-def latest_first(repo: str, state: str = "all") -> Iterator[Listed]:
-    return gh.each(f"repos/{repo}/pulls", Listed, state=state, sort="updated", direction="desc")
+def latest_first(repo: str, state: str = "all", at_once: int = 1) -> Iterator[Listed]:
+    return gh.each(
+        f"repos/{repo}/pulls", Listed, "", at_once, state=state, sort="updated", direction="desc"
+    )
 
 
 def reviews(name: PullName) -> list[Review]:

@@ -65,8 +65,9 @@ def _refresh(
 
     known, horizon, limit = merged.copy(), index.horizon, list[CouldNotLook]()
     is_behind = bool(index.horizon)
+    at_once = 1 if is_behind else min(len(numbers) // gh.PAGE, gh.MOST_PAGES // 2)
     try:
-        for count, pull in enumerate(pulls.latest_first(repo), 1):
+        for count, pull in enumerate(pulls.latest_first(repo, at_once=at_once), 1):
             known[pull.number], at = standing(pull), pull.updated_at.timestamp()
             horizon = max(horizon, at)
             if is_behind and at < index.horizon - LAG:

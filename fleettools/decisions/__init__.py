@@ -1,0 +1,1 @@
+"""Questions get answered, and answers get applied: blocks, the models' ladder, and the puller."""
