@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from fleettools.core import clock, files, paths
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import pulse, roster
+from fleettools.observe.entry import Entry
 from fleettools.observe.pulse import Reading, State
-from fleettools.observe.roster import Entry, Session
+from fleettools.observe.roster import Session
 
 LOCKS = 1024
 

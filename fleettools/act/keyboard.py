@@ -29,7 +29,7 @@ def pane_of(session: Session) -> Pane:
 def clear_pane(session: Session) -> Pane:
     """The pane, if it shows an empty input line."""
     pane = pane_of(session)
-    shown = screen.read(pane)
+    shown = screen.read(pane, session.agent)
     if shown.draft is None:
         raise Refused(f"{session.name} shows no input line: a dialog or another view is open")
     if shown.has_draft:
@@ -58,7 +58,7 @@ def as_text(text: str, cwd: str) -> tuple[str, list[str]]:
 
 def shows_just(session: Session, text: str) -> bool:
     """Whether the input line holds exactly this, as when whoever typed it was cut off."""
-    return _same(screen.read(pane_of(session)).draft or "", text)
+    return _same(screen.read(pane_of(session), session.agent).draft or "", text)
 
 
 def submit(session: Session, text: str, *, already_typed: bool = False, busy: bool = False) -> None:
@@ -68,7 +68,7 @@ def submit(session: Session, text: str, *, already_typed: bool = False, busy: bo
         tmux.paste(pane, text)
     last, since = None, 0.0
     for spent in clock.ticks(ECHO_TIMEOUT):
-        draft = screen.read(pane).draft
+        draft = screen.read(pane, session.agent).draft
         last, since = draft, since if draft == last else spent
         # Only once the person has paused: each key of theirs would cost them a character.
         if not already_typed and spent - since >= PAUSE and _follows_a_draft(draft, text):
@@ -93,7 +93,7 @@ def escape(session: Session) -> None:
     for _ in clock.ticks(ECHO_TIMEOUT):
         now = roster.again(session)
         at_prompt = now and now.entry and now.entry.status != "waiting"
-        if at_prompt and screen.read(pane).draft is not None:
+        if at_prompt and screen.read(pane, session.agent).draft is not None:
             return
     raise CouldNotLook(f"the dialog of {session.name} did not close: fleet attach {session.sid}")
 
@@ -102,7 +102,7 @@ def close_limit_dialog(session: Session) -> None:
     """For a session whose transcript shows the limit. Any other dialog is left for the person."""
     now = roster.again(session)
     in_a_dialog = now and now.entry and now.entry.status == "waiting"
-    if in_a_dialog and screen.read(pane_of(session)).at_limit_dialog:
+    if in_a_dialog and screen.read(pane_of(session), session.agent).at_limit_dialog:
         escape(session)
 
 

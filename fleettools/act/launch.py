@@ -17,7 +17,7 @@ from fleettools.core import clock, files, process, programs, tmux, words
 from fleettools.core.log import log
 from fleettools.core.tmux import Pane
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused
-from fleettools.observe import pulse, roster, screen, transcript
+from fleettools.observe import agents, pulse, roster, screen, transcript
 from fleettools.observe.lines import Assistant, User
 from fleettools.records import accounts
 from fleettools.records import session as records
@@ -33,6 +33,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     cwd: str
     arguments: list[str]
+    agent: str = agents.USUAL
     resume: bool = False
     prompt: str | None = None
     task: str | None = None
@@ -71,7 +72,7 @@ class Launched(msgspec.Struct, frozen=True):
 
 
 class DiedStarting(Refused):
-    """Claude Code exited before it took a prompt. Nothing of it is left."""
+    """It exited before it took a prompt. Nothing of it is left."""
 
 
 def left_running(failure: Failure) -> bool:
@@ -103,7 +104,7 @@ def launch(
         launched = _start(plan, [*plan.notes, *notes], on_start)
     log("launch", f"{'resumed' if plan.resume else 'started'} {plan.sid} ({plan.name})")
     try:
-        _await_ready(launched, history)
+        launched = _await_ready(launched, history)
     except Failure as failure:
         failure.notes += launched.notes
         failure.data |= launched.facts()
@@ -115,15 +116,14 @@ def launch(
 
 def _command(plan: Plan) -> list[str]:
     programs.find("tmux")
-    identity = ["--resume" if plan.resume else "--session-id", plan.sid]
-    name = [f"--name={plan.name}"] if plan.name else []
-    prompt = ["--", plan.prompt] if plan.prompt else []
-    claude = [programs.find("claude"), *identity, *name, *plan.arguments, *prompt]
+    agent = agents.named(plan.agent)
+    its_own = agent.command(plan.sid, plan.name, plan.arguments, plan.prompt, resume=plan.resume)
+    command = [programs.find(agent.name), *its_own]
     # With an API key, or a token that is none of the accounts', it comes back as it was.
-    if not accounts.added() or (plan.inherited and not plan.account):
-        return claude
+    if not (agent.is_wired and accounts.added()) or (plan.inherited and not plan.account):
+        return command
     account = ["--account", plan.account] if plan.account else []
-    return [programs.ours("ccswitch"), "exec", *account, "--", *claude]
+    return [programs.ours("ccswitch"), "exec", *account, "--", *command]
 
 
 def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], object] | None) -> Launched:
@@ -132,10 +132,11 @@ def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], object] 
     hidden = {"CLAUDE_CODE_OAUTH_TOKEN"} - env.keys() if "CLAUDECODE" in os.environ else set()
     if plan.unattended:
         hidden = environment.of_server(plan.socket)
+    marked = {} if agents.named(plan.agent).is_wired else {agents.INSIDE: process.namespace()}
     orders = {
         "command": _command(plan),
         "cwd": plan.cwd,
-        "env": env | plan.variables,
+        "env": env | marked | plan.variables,
         "from_server": [*hidden],
     }
     with files.scratch() as private, files.locked(f"{private}/{boot.LOCK}"):
@@ -166,28 +167,34 @@ def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], object] 
 
 def _record(plan: Plan, pane: Pane, notes: list[str]) -> Launched:
     if not (running := process.find(pane.pid)):
-        raise _died(pane)
-    identity, kept = running.identity, track.lasting_flags(plan.arguments)
+        raise _died(pane, plan.agent)
+    identity, kept = running.identity, agents.named(plan.agent).lasting(plan.arguments)
 
     def describe(early: SessionRecord | None) -> SessionRecord:
         record = early or records.begin(identity, plan.sid, plan.cwd, kept)
         record.name, record.task = plan.name, plan.task or record.task
-        record.launched, record.tmux_socket = plan.ours, pane.socket
+        record.launched, record.tmux_socket, record.agent = plan.ours, pane.socket, plan.agent
         record.place = track.place_of(pane)
         return record
 
     return Launched(plan, records.update(identity, describe), pane, notes)
 
 
-def _await_ready(launched: Launched, history: int) -> None:
-    plan, pane = launched.plan, launched.pane
+def _await_ready(launched: Launched, history: int) -> Launched:
+    """Returns it under the UUID that it has come to have."""
+    plan, pane, agent = launched.plan, launched.pane, agents.named(launched.plan.agent)
     follower = transcript.Follower(plan.sid, plan.cwd, history)
     attach = f"run: fleet attach {plan.sid}"
     asking_since = taken_since = float("inf")
     for spent in clock.ticks(READY_TIMEOUT):
         if not launched.record.process.alive():
             records.forget(launched.record, resumed=plan.resume)
-            raise _died(pane)
+            raise _died(pane, plan.agent)
+        session = roster.of_process(pane.pid)
+        entry = session and session.entry
+        if session and entry and not (agent.is_wired or launched.record.registered):
+            launched = _under_its_own_uuid(launched, track.note(session, entry.session_id))
+            follower = transcript.Follower(launched.plan.sid, plan.cwd, history)
         lines = follower.lines() if plan.prompt else []
         # A resume may first close the turn that was cut off, with lines of its own.
         lines = list(dropwhile(lambda x: not (isinstance(x, User) and x.opens_turn), lines))
@@ -197,25 +204,28 @@ def _await_ready(launched: Launched, history: int) -> None:
             if reply and reply.is_api_error_message:
                 raise Refused(f"{plan.name} could not begin: {reply.message.text}; {attach}")
             if reply or spent - taken_since > PATIENCE:
-                return
+                return launched
             continue
-        session = roster.of_process(pane.pid)
-        entry = session and session.entry
-        shown = screen.read(pane) if entry or spent > PATIENCE else None
+        shown = screen.read(pane, agent) if entry or spent > PATIENCE else None
         if entry and shown and shown.draft is not None and not plan.prompt:
             if shown.logged_out:
                 raise Refused(f"{plan.name} is not logged in; {attach}")
             if session and not pulse.read(session).pulse.state.in_turn:
-                return
+                return launched
         asking_since = min(asking_since, spent) if shown and shown.question else float("inf")
         if shown and spent - asking_since > PATIENCE:
             raise Refused(f"{plan.name} is asking {shown.question}; to answer, {attach}")
     raise CouldNotLook(f"{plan.name} was not ready after {READY_TIMEOUT:g}s; {attach}")
 
 
-def _died(pane: Pane) -> DiedStarting:
+def _under_its_own_uuid(launched: Launched, record: SessionRecord) -> Launched:
+    plan = msgspec.structs.replace(launched.plan, sid=record.sid)
+    return msgspec.structs.replace(launched, plan=plan, record=record)
+
+
+def _died(pane: Pane, agent: str) -> DiedStarting:
     said = ""
     with suppress(CouldNotLook):
         said = tmux.last_words(pane)
         tmux.kill(pane)
-    return DiedStarting(f"claude exited while starting: {said or 'it gave no reason'}")
+    return DiedStarting(f"{agent} exited while starting: {said or 'it gave no reason'}")

@@ -10,8 +10,9 @@ from fleettools.core import clock, programs, tmux
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import roster, screen
+from fleettools.observe.entry import Entry
 from fleettools.observe.pulse import Reading, State
-from fleettools.observe.roster import Entry, Session
+from fleettools.observe.roster import Session
 from fleettools.records import session as records
 from fleettools.records.session import Departure, Ending
 
@@ -37,7 +38,7 @@ def check(session: Session, *, stop_subagents: bool = False) -> Reading:
     if entry.status != "waiting":
         if not _was_cut_off(session):
             keyboard.clear_pane(session)
-    elif not screen.read(keyboard.pane_of(session)).at_limit_dialog:
+    elif not screen.read(keyboard.pane_of(session), session.agent).at_limit_dialog:
         raise Refused(f"{session.name} is in a dialog; see fleet attach {session.sid}")
     return reading
 
@@ -74,7 +75,9 @@ def leave(
 
 def _was_cut_off(session: Session) -> bool:
     """An earlier try was killed between typing and Enter."""
-    return bool(session.record and session.record.leaving) and keyboard.shows_just(session, "/exit")
+    return bool(session.record and session.record.leaving) and keyboard.shows_just(
+        session, session.agent.exit_command
+    )
 
 
 def _ask(reading: Reading, entry: Entry) -> None:
@@ -85,7 +88,12 @@ def _ask(reading: Reading, entry: Entry) -> None:
     if reading.pulse.state is State.WALLED:
         keyboard.close_limit_dialog(reading.session)
     typed = _was_cut_off(reading.session)
-    keyboard.submit(reading.session, "/exit", already_typed=typed, busy=entry.status == "busy")
+    keyboard.submit(
+        reading.session,
+        reading.session.agent.exit_command,
+        already_typed=typed,
+        busy=entry.status == "busy",
+    )
     if entry.status == "busy":
         _stop_subagents(reading.session)
 
@@ -96,7 +104,7 @@ def _stop_subagents(session: Session) -> None:
     for _ in clock.ticks(keyboard.ECHO_TIMEOUT):
         if not roster.again(session):
             return
-        if screen.read(pane).at_exit_dialog:
+        if screen.read(pane, session.agent).at_exit_dialog:
             tmux.press(pane, "Enter")
             return
 
@@ -105,6 +113,6 @@ def _back_out_if_asked(session: Session) -> None:
     """Claude Code knows of work that no hook told us about. Enter would stop it; Esc stays."""
     now = roster.again(session)
     asking = now and now.entry and now.entry.status == "waiting" and now.kind == "interactive"
-    if asking and screen.read(keyboard.pane_of(session)).at_exit_dialog:
+    if asking and screen.read(keyboard.pane_of(session), session.agent).at_exit_dialog:
         keyboard.escape(session)
         raise Refused(f"{session.name} has background work, a cron or a worktree, so it stays")

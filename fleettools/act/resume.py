@@ -9,7 +9,7 @@ from fleettools.act import launch
 from fleettools.act.launch import Launched, Plan
 from fleettools.core import clock, files, paths
 from fleettools.core.verdict import CouldNotLook, Refused
-from fleettools.observe import address, flags, transcript
+from fleettools.observe import address, agents, flags, transcript
 from fleettools.observe.lines import User
 from fleettools.records import archive
 from fleettools.records.session import Departure, SessionRecord
@@ -44,6 +44,7 @@ def plan(target: str, *, cwd: str | None = None, over_cap: bool = False) -> Plan
         name=record.name if record else "",
         cwd=cwd,
         arguments=flags_of(record, path) if record else [],
+        agent=record.agent if record else agents.writer_of(path).name,
         resume=True,
         over_cap=over_cap,
         ours=bool(record and record.launched),
@@ -63,6 +64,8 @@ def resume(wanted: Plan) -> Launched:
 
 def flags_of(record: SessionRecord, its_transcript: str | None) -> list[str]:
     """For the session that carries on from it, which is to be no bolder."""
+    if not agents.named(record.agent).is_wired:  # it says nothing of its mode
+        return record.flags
     return flags.in_mode(record.flags, _last_mode(its_transcript, record))
 
 

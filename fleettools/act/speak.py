@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from fleettools.act import gate, inbox, keyboard
-from fleettools.core import clock, process
+from fleettools.core import clock, files, paths, process
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import flags, inbound, panes, pulse, roster, screen, transcript
@@ -19,6 +19,7 @@ from fleettools.observe.transcript import Follower
 from fleettools.records.attempt import Attempt, ByText, Journal
 
 CONFIRM_TIMEOUT = 15.0
+KEEP_TEXTS = 30 * 86400
 CAN_ARRIVE_FOR = 360.0
 """Claude Code drops a held message after five minutes."""
 
@@ -56,9 +57,10 @@ def _heading(id_: str, sender: str | None, *, wake: bool) -> str:
 
 def obstacle(session: Session) -> str | None:
     """Why no message would reach it, however long one waited; with the setting to change."""
-    policy = inbound.policy(session.cwd, flags.of(session))
-    if found := policy.obstacle(policy.value is None and _bypassing(session, policy)):
-        return found
+    if session.agent.is_wired:
+        policy = inbound.policy(session.cwd, flags.of(session))
+        if found := policy.obstacle(policy.value is None and _bypassing(session, policy)):
+            return found
     if session.entry and not session.entry.messaging_socket_path and not panes.find(session):
         return "it has no inbox, and is not in a tmux pane"
     return None
@@ -81,7 +83,11 @@ def route(session: Session, text: str, *, as_person: bool) -> Route:
         if entry.messaging_socket_path:
             return Route(entry.messaging_socket_path, text, [])
     keyboard.clear_pane(session)
-    return Route(None, *keyboard.as_text(text, session.cwd))
+    return (
+        Route(None, *keyboard.as_text(text, session.cwd))
+        if session.agent.is_wired
+        else Route(None, text, [])
+    )
 
 
 def send(session: Session, text: str, sender: str | None) -> Delivery:
@@ -108,7 +114,8 @@ def deliver(
             if way.inbox:
                 inbox.post(session, way.inbox, whole)
             else:
-                keyboard.submit(session, whole)
+                line = whole if session.agent.is_wired else _pointer(attempt.id, whole, wake=wake)
+                keyboard.submit(session, line)
         except Refused:
             journal.save(None)
             raise
@@ -121,6 +128,13 @@ def deliver(
                 break
         journal.save(msgspec.structs.replace(attempt, written=True))
     raise _unconfirmed(session, attempt)
+
+
+def _pointer(id_: str, whole: str, *, wake: bool) -> str:
+    """One line for an input that has its own ideas of mentions, commands and long pastes."""
+    files.prune(folder := paths.home("fleet-messages"), KEEP_TEXTS)
+    files.replace(path := f"{folder}/{id_}.md", whole.encode())
+    return f"{_heading(id_, None, wake=wake)} Read {path} and act on it."
 
 
 def attempt_on(session: Session) -> Attempt:
@@ -172,7 +186,9 @@ def _bypassing(session: Session, policy: inbound.Policy) -> bool:
     if not policy.may_bypass:
         return False
     with suppress(CouldNotLook):
-        if (pane := panes.find(session)) and (shown := screen.read(pane)).bypassing is not None:
+        if (pane := panes.find(session)) and (
+            shown := screen.read(pane, session.agent)
+        ).bypassing is not None:
             return shown.bypassing or shown.planning
     if stop := session.record and session.record.last_stop:
         return stop.permission_mode in ("bypassPermissions", "plan")

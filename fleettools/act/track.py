@@ -2,25 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fleettools.core import process, tmux
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe import flags, panes
 from fleettools.observe.roster import Session
-from fleettools.records import flag_file
 from fleettools.records import session as records
 from fleettools.records.session import Departure, LastStop, Place, SessionRecord
-
-
-def lasting_flags(arguments: Sequence[str]) -> list[str]:
-    """The flags to resume with, in a form that is safe to store."""
-    kept = []
-    for flag, values in flags.parse(arguments):
-        inline = flag in ("--settings", "--mcp-config")
-        kept += [flag, *(flag_file.keep(v) if inline and flags.is_json(v) else v for v in values)]
-    return kept
 
 
 def note(
@@ -36,13 +26,15 @@ def note(
     identity = session.process.identity
 
     def change(record: SessionRecord | None) -> SessionRecord:
-        if record and cleared and record.sid != sid:
+        follows = session.entry and session.entry.follows
+        if record and (cleared or follows == record.sid) and record.sid != sid:
             record.sids.append(sid)
             record.scratch = None
         if not record or record.sid != sid:
             before = record
             record = records.begin(identity, sid, session.cwd or cwd, [])
-            record.flags = lasting_flags(flags.of(session))
+            record.flags = session.agent.lasting(flags.of(session))
+            record.agent = session.agent.name
             if before:
                 record.launched, record.place = before.launched, before.place
             record.tmux_socket = tmux.socket_in(process.variable(identity.pid, "TMUX"))
@@ -58,11 +50,19 @@ def note(
 
 def record_of(session: Session) -> SessionRecord:
     """The record of its present conversation, made now if no hook has made it."""
-    if session.lineage:
+    if session.lineage and not _is_unwritten(session):
         return session.lineage
     if not session.sid:
         raise CouldNotLook(session.problem or f"{session.name} has no UUID yet")
     return note(session, session.sid)
+
+
+def _is_unwritten(session: Session) -> bool:
+    """It has a UUID that follows on from its record's, and only the reading knows that so far."""
+    if not (session.entry and session.entry.follows):
+        return False
+    stored = records.of_process(session.process.identity)
+    return stored is not None and stored.sid == session.entry.follows
 
 
 def place_of(pane: tmux.Pane | None) -> Place | None:
@@ -100,7 +100,7 @@ def catch_up(sessions: Iterable[Session]) -> list[str]:
     for session in sessions:
         if session.entry and session.kind != "print":
             try:
-                if not session.record:
+                if not session.record or _is_unwritten(session):
                     record_of(session)
             except CouldNotLook as error:
                 problems.append(str(error))

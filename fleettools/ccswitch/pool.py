@@ -34,9 +34,9 @@ class Pool:
         self.problems += self.fleet.problems
         for session in self.fleet.sessions:
             # Until it registers, its process may still be the one that chooses its account.
-            if session.entry and not session.is_helper:
+            if session.entry and session.agent.is_wired and not session.is_helper:
                 try:
-                    self.bound.append((session, binding.of(session.process)))
+                    self.bound.append((session, binding.of_session(session)))
                 except CouldNotLook as error:
                     self.problems.append(str(error))
         reserved = (book or lease.store_for(RESERVATIONS).read()).held()
@@ -85,7 +85,7 @@ class Pool:
 
     def binding_of(self, session: Session) -> Binding:
         known = (bound for each, bound in self.bound if each.process.pid == session.process.pid)
-        return next(known, None) or binding.of(session.process)
+        return next(known, None) or binding.of_session(session)
 
 
 def takes_a_link(name: str) -> bool:

@@ -162,6 +162,11 @@ def variable(pid: int, name: str) -> str | None:
     return variables(pid)(name)
 
 
+def namespace() -> str:
+    """Processes in another may be out of sight. Only Linux has several."""
+    return os.readlink("/proc/self/ns/pid") if sys.platform == "linux" else "the only one"
+
+
 def me() -> Process:
     process = find(os.getpid())
     assert process
@@ -184,6 +189,17 @@ def environment(pid: int) -> dict[str, str]:
         return psutil.Process(pid).environ()
     except psutil.Error as error:
         raise CouldNotLook(f"cannot read the environment of process {pid}") from error
+
+
+def open_files(pid: int) -> list[str]:
+    import psutil
+
+    try:
+        return [each.path for each in psutil.Process(pid).open_files()]
+    except psutil.NoSuchProcess:
+        return []
+    except psutil.Error as error:
+        raise CouldNotLook(f"cannot list the files of process {pid}") from error
 
 
 def name(pid: int) -> str:
@@ -210,11 +226,13 @@ def everything() -> list[Process]:
     return found
 
 
-def families(heads: Iterable[Process]) -> dict[int, list[Process]]:
+def families(
+    heads: Iterable[Process], among: list[Process] | None = None
+) -> dict[int, list[Process]]:
     """Each head with its descendants, by the head's pid. No process is in two families."""
     result = {head.pid: [head] for head in heads}
     children: dict[int, list[Process]] = {}
-    for process in everything():
+    for process in among or everything():
         if process.pid not in result:
             children.setdefault(process.parent, []).append(process)
     for family in result.values():

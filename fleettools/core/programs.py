@@ -156,6 +156,10 @@ def succeeds(*command: str, timeout: float = 20) -> bool:
 
 def _missing(program: str) -> CouldNotLook:
     how = {"tmux": _tmux_installer(), "claude": "npm install -g @anthropic-ai/claude-code"}
+    how |= {
+        "codex": "npm install -g @openai/codex",
+        "pi": "npm install -g @mariozechner/pi-coding-agent",
+    }
     remedy = f"; install it with: {how[program]}" if program in how else ""
     remedy = "; see https://cli.github.com" if program == "gh" else remedy
     return CouldNotLook(f"{program} is not on PATH{remedy}")

@@ -36,6 +36,7 @@ _FIELDS = {
     "output_at": "#{window_activity}",
     "index": "#{window_index}",
     "session": "#{session_name}",
+    "title": "#{pane_title}",
     "window": "#{s/\n/ /:window_name}",
 }
 _FORMAT = _SEPARATOR.join(_FIELDS.values())
@@ -66,6 +67,7 @@ class Pane(msgspec.Struct, frozen=True):
     index: int
     session: str
     window: str
+    title: str = ""
 
 
 def panes(socket: str | None) -> list[Pane]:

@@ -44,6 +44,10 @@ def _runner(name: str, sid: str | None, booted: str | None, current: str | None)
     return Runner(name, sid, booted, current, standing if booted and current else Standing.UNKNOWN)
 
 
+def _has_a_version(session: Session) -> bool:
+    return session.kind != "print" and session.agent.is_wired
+
+
 def _of_session(session: Session, current: str | None) -> Runner:
     return _runner(
         session.name, session.sid, session.entry.version if session.entry else None, current
@@ -62,7 +66,7 @@ def fleet_deploy() -> Answer:
         claude = environment.claude_version()
     except CouldNotLook as error:
         problems.append(str(error))
-    found = [_of_session(session, claude) for session in fleet.sessions if session.kind != "print"]
+    found = [_of_session(session, claude) for session in fleet.sessions if _has_a_version(session)]
     for name, daemon in (("the watcher", watcher.DAEMON), ("the scheduler", schedule.DAEMON)):
         try:
             found += (
@@ -106,12 +110,12 @@ def restart(target: str | None, outdated: bool, dry_run: bool) -> Answer:
         if dry_run:
             return "would be restarted"
         progress(f"Restarting {session.name}")
-        restarting.restart(session, Departure.RESTARTED, binding.of(session.process).account)
-        return f"is restarted on {current}"
+        restarting.restart(session, Departure.RESTARTED, binding.of_session(session).account)
+        return f"is restarted on {current}" if session.agent.is_wired else "is restarted"
 
     standing: dict[Standing, list[Session]] = {each: [] for each in Standing}
     for session in roster.read().sessions if outdated else ():
-        if session.kind != "print":
+        if _has_a_version(session):
             standing[_of_session(session, current).standing].append(session)
     return rounds.one_by_one(
         standing[Standing.BEHIND] if target is None else [address.live(target)],

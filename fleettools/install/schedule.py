@@ -72,7 +72,8 @@ def _environment(before: Loaded | None) -> dict[str, str]:
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     old = before.env["PATH"] if before else ""
     if old and all(
-        shutil.which(x, path=old) == shutil.which(x) for x in ("tmux", "claude", "gh", "codex")
+        shutil.which(x, path=old) == shutil.which(x)
+        for x in ("tmux", "claude", "gh", "codex", "pi")
     ):
         path = old
     wanted = {*_PASSED_ON, *_PROXIES, *_AUTHORITIES} - {*_proxies_with_a_password()}

@@ -48,6 +48,7 @@ def lane_scratch(
         tasks.check_name(item, "an item", files.names(f"{scratch}/lanes"))
         folder = f"{scratch}/lanes/{item}"
         try:
+            session.insist_it_is_wired("The guard on it")
             inbound.insist_on_hook("PreToolUse", "The guard on it")
         except Refused as unwired:
             notes.append(str(unwired))

@@ -12,7 +12,7 @@ from fleettools.core import given, words
 from fleettools.core.command import command, dry_run, group, seconds
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, Refused, WrongUsage
-from fleettools.observe import address, arguments, caller, flags, inbound
+from fleettools.observe import address, arguments, caller, inbound
 from fleettools.observe.roster import Session
 from fleettools.records import write_guard as guards
 from fleettools.records.write_guard import Bypass
@@ -29,7 +29,7 @@ LONGEST = 24 * 3600
 def on(folder: str, sid: str | None, dry_run: bool) -> Answer:
     """Make a tree read-only to a session's file tools. Shell commands are not covered."""
     session = address.live_or_own(sid)
-    inbound.insist_on_hook("PreToolUse", "the guard", session.cwd, flags.of(session))
+    inbound.insist_it_runs_hook(session, "PreToolUse", "the guard")
     if not dry_run:
         guards.protect(track.record_of(session).thread, folder)
     return _done(session, f"{folder} {'would be' if dry_run else 'is'} read-only", dry_run)

@@ -109,6 +109,8 @@ class Desk:
             if not session.entry or session.entry.status not in ("busy", "waiting"):
                 # The roster will not change again when this passes.
                 self._soon(0.05 if reading.pulse.state.in_turn else 5)
+            elif not session.agent.tells_of_changes:
+                self._soon(1 if letter else 5)
             return False
         for entry in sorted(entries, key=_precedence):
             what, offer = (
@@ -121,8 +123,8 @@ class Desk:
     def _offer(self, entry: Entry[Wake], reading: Reading) -> bool:
         """Whether it has had its turn, so that nothing else is to be offered now."""
         wake = entry.item
-        if reading.pulse.state is State.WALLED:
-            self._soon(limits.confirm_reset(reading))
+        if reading.pulse.state is State.WALLED and (left := limits.time_left(reading)) > 0:
+            self._soon(left)
             return False
         if isinstance(wake.when, Work):
             return self._offer_work(entry, wake.when, reading)

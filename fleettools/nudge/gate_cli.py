@@ -14,7 +14,7 @@ from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
 from fleettools.nudge import arming, gate
 from fleettools.nudge.gate import Marker
-from fleettools.observe import address, arguments, caller, flags, inbound
+from fleettools.observe import address, arguments, caller, inbound
 from fleettools.records import task as tasks
 from fleettools.records.post import Work
 
@@ -37,7 +37,7 @@ def arm(queue: str | None, task: str | None, sid: str | None, dry_run: bool) -> 
     if task is not None and not ((found := tasks.load(task)) and found.checks):
         raise Refused(f"{task} is no task with checks; see fleet task accept")
     speak.insist_it_can_be_woken(session := address.live_or_own(sid))
-    inbound.insist_on_hook("Stop", "the gate", session.cwd, flags.of(session))
+    inbound.insist_it_runs_hook(session, "Stop", "the gate")
     wanted = Marker("", "", queue or "", time.time(), task)
     queued = wanted.left()
     if dry_run:

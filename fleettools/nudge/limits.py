@@ -23,13 +23,13 @@ def expected_end(reading: Reading) -> float:
     return max((limit.resets_at if limit else None) or since + 1800, since + 60) + 1
 
 
-def confirm_reset(reading: Reading) -> float:
-    """Returns the seconds until another look is worth while.
+def time_left(reading: Reading) -> float:
+    """The seconds until another look is worth while. With none, a wake may try its luck.
 
     A reset time is only a hint. ccswitch takes a reading, and arms the wake if that confirms it.
     """
     global _asked_at
-    if (left := expected_end(reading) - time.time()) > 0:
+    if (left := expected_end(reading) - time.time()) > 0 or not reading.session.agent.is_wired:
         return left
     with _asking, suppress(CouldNotLook):
         if abs(time.time() - _asked_at) >= ASK_EVERY:

@@ -89,7 +89,7 @@ def _survey(
         if (
             reading.pulse.state not in (State.IDLE, State.WALLED)
             or not answered
-            or not session.lineage
+            or not (session.lineage and session.agent.is_wired)
         ):
             continue
         try:

@@ -24,6 +24,7 @@ def self_compact(keep: str | None, sid: str | None, dry_run: bool) -> Answer:
     """Have /compact typed once this turn has ended, and be woken afterwards."""
     keep = " ".join(given.text(keep, "--keep", MOST_BYTES).split()) if keep else ""
     speak.insist_it_can_be_woken(session := address.live_or_own(sid))
+    session.insist_it_is_wired("self-compact")
     keyboard.as_text(keep, session.cwd)
     if not panes.find(session):
         raise Refused(f"{session.name} is not in a tmux pane, so /compact cannot be typed")

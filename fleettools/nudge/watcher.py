@@ -120,7 +120,7 @@ class Watcher:
         if folder in self._post:
             return filter(None, [post.thread_in(name)])
         desks = list(self._desks.values())
-        if folder in self._rosters and (stem := name.removesuffix(".json")).isdecimal():
+        if folder in self._rosters and (stem := os.path.splitext(name)[0]).isdecimal():
             record = None
             with suppress(CouldNotLook):
                 record = records.of_pid(int(stem))

@@ -88,7 +88,9 @@ def _live(target: str, fleet: Roster) -> Session:
         if bound and session.record and bound(session.record):
             raise Unlinked(
                 f"the process of {target} now holds {session.sid}, and no hook said whether that"
-                " was /clear or /resume; use that UUID, and run `fleet up` to wire the hooks"
+                " was /clear or /resume; use that UUID"
+                + ", and run `fleet up` to wire the hooks"
+                * session.agent.is_wired
             )
     hidden = [s.problem for s in fleet.sessions if s.problem and not s.sid]
     if problems := hidden + fleet.record_problems:

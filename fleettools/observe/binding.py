@@ -11,6 +11,7 @@ import msgspec
 from fleettools.core import files, paths, process, store
 from fleettools.core.process import Process
 from fleettools.core.verdict import CouldNotLook
+from fleettools.observe.roster import Session
 from fleettools.records import accounts, meter
 from fleettools.records.meter import Window
 
@@ -30,6 +31,12 @@ class Binding(msgspec.Struct, frozen=True):
     why: str
     since: float
     link: str | None = None
+
+
+def of_session(session: Session) -> Binding:
+    if session.agent.is_wired:
+        return of(session.process)
+    return Binding(None, Way.NEVER, f"it runs {session.agent.title}", session.process.started_at)
 
 
 def of(running: Process) -> Binding:

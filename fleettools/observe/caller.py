@@ -7,7 +7,7 @@ import os
 from fleettools.core import process
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.core.words import one_line
-from fleettools.observe import roster
+from fleettools.observe import agents, roster
 from fleettools.observe.roster import Session
 
 
@@ -37,7 +37,7 @@ def is_for_a_session() -> bool:
     """In one, left behind by one, or in a check, wake or queue that one could have set up."""
     from fleettools.core.leash import UNATTENDED
 
-    is_marked = "CLAUDECODE" in os.environ or UNATTENDED in os.environ
+    is_marked = any(name in os.environ for name in ("CLAUDECODE", agents.INSIDE, UNATTENDED))
     return session() is not None or (is_marked and not process.me().terminal)
 
 

@@ -12,6 +12,7 @@ import msgspec
 from fleettools.core import paths, store
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import flags
+from fleettools.observe.roster import Session
 
 SETTING = "crossSessionInbound"
 _STRICTNESS = ["accept", "hold", "refuse"]
@@ -105,6 +106,11 @@ def insist_on_hook(event: str, what: str, cwd: str = "", arguments: Sequence[str
         raise Refused(f"{what} is a hook, and that is not wired; run fleet up")
     if cause := _skips_hooks(cwd, arguments):
         raise Refused(f"{what} is a hook, and {cause} turns that off")
+
+
+def insist_it_runs_hook(session: Session, event: str, what: str) -> None:
+    session.insist_it_is_wired(what)
+    insist_on_hook(event, what, session.cwd, flags.of(session))
 
 
 def _skips_hooks(cwd: str, arguments: Sequence[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
 
 import msgspec
@@ -163,6 +164,9 @@ _kind = msgspec.json.Decoder(_Kind)
 _DECODERS = {
     s.__name__.lower(): msgspec.json.Decoder(s) for s in (User, Assistant, System, Attachment)
 }
+
+
+Reader = Callable[[bytes, str], Line | None]
 
 
 def carries(line: Line, marker: str) -> bool:

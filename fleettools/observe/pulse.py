@@ -1,4 +1,4 @@
-"""The one classifier of a session's state. `classify` is pure, and nothing here acts."""
+"""The one classifier of a session's state. Nothing here acts."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def classify(session: Session, tail: Tail, silent_since: float, now: float, limi
     if session.process.suspended:
         return Pulse(State.WAITING, since, "it is suspended; `fg` in its terminal brings it back")
 
-    work = _background(session)
+    work = tuple(session.agent.background(session.process, entry, session.record))
     if entry.status == "busy":
         if now - silent_since >= limit:
             silence = words.duration(now - silent_since)
@@ -96,7 +96,9 @@ def classify(session: Session, tail: Tail, silent_since: float, now: float, limi
     if entry.status is None and abs(now - since) < STARTING:
         return Pulse(State.WORKING, since, "it is starting")
     if entry.status not in ("idle", "shell", "waiting"):
-        return Pulse(State.UNKNOWN, since, f"Claude Code gives its status as {entry.status!r}")
+        return Pulse(
+            State.UNKNOWN, since, f"{session.agent.title} gives its status as {entry.status!r}"
+        )
 
     error = tail.error
     error_is_ours = error is not None and error.at >= entry.started_at / 1000
@@ -120,18 +122,6 @@ def classify(session: Session, tail: Tail, silent_since: float, now: float, limi
     return Pulse(State.IDLE, since, "at its prompt", work)
 
 
-def _background(session: Session) -> tuple[str, ...]:
-    stop = session.record and session.record.last_stop
-    background = stop.background if stop else []
-    if not background and session.entry and session.entry.status == "shell":
-        background = ["shell"]
-    elif session.entry and session.entry.status == "idle":
-        # The roster is fresher than the last Stop hook, for the two kinds that it tracks.
-        background = [kind for kind in background if kind not in ("shell", "subagent")]
-    crons = stop.crons if stop else []
-    return (*(f"a background {kind}" for kind in background), *(f"a cron ({c})" for c in crons))
-
-
 class Reader:
     """Takes pulses. Keep one for a single look at the fleet."""
 
@@ -151,9 +141,9 @@ class Reader:
             path = self._transcripts.find(session.sid, session.cwd) if session.sid else None
             tail = transcript.tail(path)
             silent_since = self._silent_since(session, path, tail, now)
+            found = classify(session, tail, silent_since, now, self._limit)
         except CouldNotLook as error:
             return Reading(session, Pulse(State.UNKNOWN, None, str(error)), None)
-        found = classify(session, tail, silent_since, now, self._limit)
         if self._owed and session.lineage:
             found = msgspec.structs.replace(found, owed=self._owed.to(session.lineage.thread))
         return Reading(session, found, tail)

@@ -1,54 +1,25 @@
-"""Every live session: Claude Code's `sessions/<pid>.json`, checked against the process table."""
+"""Every live session: what each agent says of itself, checked against the process table."""
 
 from __future__ import annotations
 
 import os
 import sys
-import time
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from fleettools.core import files, paths, process, store
+from fleettools.core import files, paths, process
 from fleettools.core.process import Process
-from fleettools.core.verdict import CouldNotLook
+from fleettools.core.verdict import CouldNotLook, Refused
+from fleettools.observe import agents
+from fleettools.observe import entry as entries
+from fleettools.observe.agents import Agent
+from fleettools.observe.entry import CLOCK_SLACK, Entry
 from fleettools.records import session as records
 from fleettools.records.session import SessionRecord
 
-CLOCK_SLACK = 5
 HELPER = "FLEET_HELPER"
-
-
-class Entry(msgspec.Struct, rename="camel"):
-    """One roster file. Times are in milliseconds."""
-
-    session_id: str
-    cwd: str
-    started_at: float
-    proc_start: str | None = None
-    pid_domain: str | None = None
-    version: str | None = None
-    kind: str = "interactive"
-    entrypoint: str = "cli"
-    name: str | None = None
-    name_source: str | None = None
-    status: str | None = None
-    waiting_for: str | None = None
-    status_updated_at: float | None = None
-    messaging_socket_path: str | None = None
-    job_id: str | None = None
-    spare: bool = False
-
-    @property
-    def status_since(self) -> float:
-        return (self.status_updated_at or self.started_at) / 1000
-
-    def describes(self, running: Process) -> bool:
-        """False when the file outlived its process and another program now has the pid."""
-        if sys.platform == "linux" and self.proc_start and self.proc_start.isdigit():
-            return self.proc_start == running.start
-        return running.started_at <= self.started_at / 1000 + CLOCK_SLACK
 
 
 class Session(msgspec.Struct):
@@ -58,6 +29,10 @@ class Session(msgspec.Struct):
     record: SessionRecord | None
     problem: str | None = None
     """Why there is no entry when there should be, or why our own record cannot be read."""
+
+    @property
+    def agent(self) -> Agent:
+        return agents.named(self.record.agent if self.record else agents.USUAL)
 
     @property
     def sid(self) -> str | None:
@@ -99,6 +74,10 @@ class Session(msgspec.Struct):
         """For alerts. A name will not do: Claude Code can make one out of a prompt."""
         return (self.lineage and self.lineage.task) or self.sid or f"pid {self.process.pid}"
 
+    def insist_it_is_wired(self, what: str) -> None:
+        if not self.agent.is_wired:
+            raise Refused(f"{what} is not for {self.name}, which runs {self.agent.title}")
+
     def facts(self) -> dict[str, Any]:
         return {"sid": self.sid, "pid": self.process.pid, "name": self.name}
 
@@ -120,12 +99,16 @@ class Roster(msgspec.Struct):
 
 
 def _insist_on_sight() -> None:
-    """Claude Code's Bash sandbox hides every other process, so all sessions would seem dead."""
+    """An agent's sandbox hides every other process, so all sessions would seem dead."""
+    if os.environ.get(agents.INSIDE, "").startswith("pid:") and (
+        os.environ[agents.INSIDE] != process.namespace()
+    ):
+        raise CouldNotLook("the agent's sandbox hides all sessions; run this command outside it")
     if sys.platform == "linux" and (pid := os.environ.get("CLAUDE_PID", "")).isdecimal():
         domain = None
         with suppress(CouldNotLook):  # `read` reports it
-            domain = (own := _entry(paths.home("sessions", f"{pid}.json"))) and own.pid_domain
-        if domain and "pid:[" in domain and not domain.endswith(os.readlink("/proc/self/ns/pid")):
+            domain = (own := entries.load(paths.home("sessions", f"{pid}.json"))) and own.pid_domain
+        if domain and "pid:[" in domain and not domain.endswith(process.namespace()):
             raise CouldNotLook(
                 "Claude Code's sandbox hides all sessions from this command; add the command to"
                 " sandbox.excludedCommands in settings.json"
@@ -171,28 +154,20 @@ def again(session: Session) -> Session | None:
 def _session(running: Process, record: SessionRecord | None) -> Session | None:
     if record and record.process != running.identity:
         record = None
-    path = paths.home("sessions", f"{running.pid}.json")
+    agent = agents.named(record.agent if record else agents.USUAL)
     try:
-        entry = _entry(path)
+        entry = agent.entry(running, record)
     except CouldNotLook as error:
         with suppress(OSError):
-            if not record and os.path.getmtime(path) < running.started_at - CLOCK_SLACK:
+            written_at = os.path.getmtime(agent.source(running))
+            if not record and written_at < running.started_at - CLOCK_SLACK:
                 return None  # left by an earlier process with this pid
         return Session(running, None, record, str(error))
     if entry and entry.describes(running):
+        if record and entry.follows == record.sid != entry.session_id:  # `track` writes this down
+            record.sids.append(entry.session_id)
         return None if entry.spare else Session(running, entry, record)
     if record and record.registered:
-        return Session(running, None, record, f"{path} is missing, though its process runs")
+        missing = f"{agent.source(running)} is missing, though its process runs"
+        return Session(running, None, record, missing)
     return Session(running, None, record) if record else None
-
-
-def _entry(path: str, *, patient: bool = True) -> Entry | None:
-    if (content := files.read(path)) is None:
-        return None
-    try:
-        return store.parse(content, Entry, path)
-    except CouldNotLook:
-        if not patient:
-            raise
-        time.sleep(0.02)  # it may have been caught half written
-        return _entry(path, patient=False)

@@ -1,9 +1,8 @@
-"""Claude Code's transcripts. They are read from the end or from a mark, never whole."""
+"""Transcripts. They are read from the end or from a mark, never whole."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +12,8 @@ import msgspec
 
 from fleettools.core import files, paths, words
 from fleettools.core.verdict import CouldNotLook
-from fleettools.observe.lines import Assistant, Line, System, User, carries, parse
+from fleettools.observe import agents
+from fleettools.observe.lines import Assistant, Line, System, User, carries
 
 FIRST_BLOCK = 16 * 1024
 REACH = 32 * 2**20
@@ -45,9 +45,10 @@ class Finder:
 
     def find(self, sid: str, cwd: str) -> str | None:
         """None until the session's first prompt."""
-        folder = re.sub(r"[^A-Za-z0-9]", lambda c: "--" if c[0] > "\uffff" else "-", cwd)
-        usual = paths.home("projects", folder, f"{sid}.jsonl")
-        return usual if os.path.exists(usual) else self._all.get(f"{sid}.jsonl")
+        usual = (agent.transcript(sid, cwd) for agent in agents.every())
+        # Claude Code's UUIDs are of version 4, and no other agent's are.
+        first = next(usual) if sid[14:15] == "4" else next(filter(None, usual), None)
+        return first or self._all.get(f"{sid}.jsonl")
 
     @cached_property
     def _all(self) -> dict[str, str]:
@@ -156,6 +157,7 @@ def first_prompt(path: str | None) -> User | None:
     """None if there is none near the start."""
     if path is None:
         return None
+    parse = agents.writer_of(path).reader()
     with files.trying("read", path), open(path, "rb") as file:
         while file.tell() < 2**20 and (raw := file.readline(2**20)):
             with suppress(msgspec.DecodeError):
@@ -187,7 +189,7 @@ def backwards(path: str | None, *, side: bool = False) -> Iterator[Line]:
     """The conversation's lines, newest first; with `side`, a sub-agent's too."""
     if path is None:
         return
-    lines = understood = 0
+    lines, understood, parse = 0, 0, agents.writer_of(path).reader()
     for raw in _raw_backwards(path):
         lines += 1
         with suppress(msgspec.DecodeError):  # torn by a crash, or still being written
@@ -212,6 +214,7 @@ class Follower:
         is_there = self._path and os.path.exists(self._path)
         self._path = path = self._path if is_there else find(self._sid, self._cwd)
         if path:
+            parse = agents.writer_of(path).reader()
             with files.trying("read", path), open(path, "rb") as file:
                 file.seek(self._offset)
                 while (raw := file.readline()).endswith(b"\n"):

@@ -47,6 +47,10 @@ def of(reading: Reading, now: float) -> Warmth:
     walled = reading.pulse.state is State.WALLED
     if not reading.tail or not reading.session.sid or reading.pulse.state is State.UNKNOWN:
         return Warmth(Cache.UNKNOWN, reading.pulse.evidence)
+    if not reading.session.agent.is_wired:
+        return Warmth(
+            Cache.UNKNOWN, f"{reading.session.agent.title} says nothing of its cache", walled
+        )
     if not (answered := reading.tail.answered_at):
         return Warmth(Cache.COLD, "it has had no answer, so nothing is cached", walled)
     cold_after = settings.load(settings.Cache).cold_after

@@ -10,11 +10,11 @@ from typing import Any, BinaryIO
 
 import click
 
-from fleettools.act import dispatch, track
+from fleettools.act import dispatch
 from fleettools.core import files, given, words
 from fleettools.core.command import command, dry_run, seconds
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
-from fleettools.observe import flags
+from fleettools.observe import agents, flags
 from fleettools.queues import record, ticking
 from fleettools.queues.record import Job, Queue
 from fleettools.records import schedule
@@ -123,7 +123,7 @@ def _job(
         cmd=None if cmd is None else given.shell_line(cmd, "--cmd"),
         brief=brief,
         accept=[str(dispatch.check_from(each)) for each in accept],
-        arguments=track.lasting_flags(arguments),
+        arguments=agents.named(agents.USUAL).lasting(arguments),
         daily=daily,
         every=None if every == _NEVER else every,
     )

@@ -1,4 +1,4 @@
-"""Our record of a Claude Code process: its successive UUIDs, its directory and its flags.
+"""Our record of an agent's process: its successive UUIDs, its directory and its flags.
 
 `live/<pid>.json` describes a process, and moves to `ended/<uuid>.json` when its conversation
 leaves. Whatever is bound to a session holds its `thread`, which lasts through `/clear` and through
@@ -74,6 +74,7 @@ class SessionRecord(store.Record):
     sids: list[str]
     cwd: str
     flags: list[str]
+    agent: str = "claude"
     name: str = ""
     task: str | None = None
     tmux_socket: str | None = None
@@ -280,6 +281,7 @@ def _file(record: SessionRecord, ending: Ending) -> None:
 def _drop_live(record: SessionRecord) -> None:
     if of_process(record.process):
         files.remove(_live_path(record.process.pid))
+        files.remove(f"{live_folder()}/{record.process.pid}.{record.agent}")  # its own entry
 
 
 def _lock() -> AbstractContextManager[None]:

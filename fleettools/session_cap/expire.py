@@ -157,7 +157,12 @@ def _carry_out(cases: list[Case], window: float) -> None:
 
 
 def _archive(session: Session) -> None:
-    if session.sid and (path := transcript.find(session.sid, session.cwd)):
+    """Only Claude Code clears old transcripts away."""
+    if (
+        session.agent.is_wired
+        and session.sid
+        and (path := transcript.find(session.sid, session.cwd))
+    ):
         archive.keep(path)
 
 

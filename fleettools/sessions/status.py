@@ -12,7 +12,7 @@ import msgspec
 from fleettools.core import process, table, words
 from fleettools.core.command import command, wants_json
 from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.observe import binding, changes, git, panes, pulse, roster, transcript, work
+from fleettools.observe import agents, binding, changes, git, panes, pulse, roster, transcript, work
 from fleettools.observe.changes import Size
 from fleettools.observe.pulse import Reading, State
 from fleettools.records import accounts, meter
@@ -37,6 +37,7 @@ class Row(msgspec.Struct, kw_only=True):
     name: str
     task: str | None
     thread: str | None
+    agent: str
     kind: str
     state: State
     since: float | None
@@ -89,7 +90,7 @@ def look(*, once: bool = False) -> tuple[list[Row], banner.Banner, list[str]]:
             problems.append(f"for panes: {error}")
         if metered:
             try:
-                row.account = binding.of(reading.session.process).account
+                row.account = binding.of_session(reading.session).account
                 row.windows = meter_of(row.account).windows if row.account else {}
             except CouldNotLook as error:
                 problems.append(f"for accounts: {error}")
@@ -110,6 +111,7 @@ def _row(reading: Reading, memory: int) -> Row:
         name=session.name,
         task=record.task if record else None,
         thread=record.thread if record else None,
+        agent=session.agent.name,
         kind=session.kind,
         state=reading.pulse.state,
         since=reading.pulse.since,
@@ -153,6 +155,9 @@ def _text(rows: list[Row]) -> str:
         shown = (binding.brief(r.account, r.windows) if r.account else "?" for r in rows)
         cells = [[*row[:5], account, *row[5:]] for row, account in zip(cells, shown, strict=True)]
         headings.insert(5, "ACCOUNT")
+    if any(row.agent != agents.USUAL for row in rows):
+        cells = [[row[0], each.agent, *row[1:]] for row, each in zip(cells, rows, strict=True)]
+        headings.insert(1, "AGENT")
     listing = table.render(headings, cells, STYLES, spare="UUID")
     return "\n".join([summary, *(f"  {reason}" for reason in reasons), "", listing])
 

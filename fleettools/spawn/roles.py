@@ -9,8 +9,8 @@ import click
 from fleettools.act.launch import Launched
 from fleettools.core import git
 from fleettools.core.command import command
-from fleettools.core.verdict import Answer
-from fleettools.observe import inbound
+from fleettools.core.verdict import Answer, Refused
+from fleettools.observe import agents, inbound
 from fleettools.records import write_guard
 from fleettools.records.markers import PINNED
 from fleettools.spawn import starting
@@ -28,6 +28,8 @@ def start_architect(**options: Any) -> Answer:
     Its task is `architect`, and it is pinned.
     """
     request = Request(**options)
+    if not (agent := agents.named(request.agent)).is_wired:
+        raise Refused(f"the architect's write-guard is a hook, which {agent.title} does not run")
     inbound.insist_on_hook(
         "PreToolUse", "the architect's write-guard", request.cwd, request.claude_args
     )

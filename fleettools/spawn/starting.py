@@ -18,7 +18,7 @@ from fleettools.act.launch import Launched, Plan
 from fleettools.core import files, given
 from fleettools.core.command import dry_run, progress, say, seconds
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Refused, TurnedAway, WrongUsage
-from fleettools.observe import caller, flags, inbound
+from fleettools.observe import agents, caller, inbound
 from fleettools.observe.owner import Life, Owner
 from fleettools.records import flag_file
 from fleettools.records import task as tasks
@@ -35,6 +35,9 @@ _OPTIONS = (
         type=click.Path(exists=True, file_okay=False, resolve_path=True),
         default=".",
         help="Where it works; by default, here.",
+    ),
+    click.option(
+        "--agent", type=click.Choice(agents.NAMES), default=agents.USUAL, help="By default, claude."
     ),
     click.option("--goal", help="Its first prompt."),
     click.option("--goal-file", type=click.File("rb"), help="A file with its first prompt."),
@@ -53,7 +56,7 @@ _OPTIONS = (
     click.option("--accept-messages", is_flag=True, help="Let msg reach it in bypass mode."),
     click.option("--unattended", is_flag=True, help="Prefer the tmux server's variables to yours."),
     dry_run,
-    click.argument("claude_args", nargs=-1, metavar="[-- CLAUDE_ARGS]"),
+    click.argument("claude_args", nargs=-1, metavar="[-- AGENT_ARGS]"),
 )
 base_option = click.option("--base", metavar="REF", help="What to branch from; by default, HEAD.")
 
@@ -67,6 +70,7 @@ def options(function: F) -> F:
 
 class Request(msgspec.Struct, kw_only=True):
     cwd: str
+    agent: str
     goal: str | None
     goal_file: BinaryIO | None
     accept: tuple[str, ...]
@@ -84,7 +88,7 @@ class Request(msgspec.Struct, kw_only=True):
         if self.timeout != float("inf") and not self.wait:
             raise WrongUsage("--timeout is for --wait")
         self.goal = given.prompt(self.goal, self.goal_file, "the goal")
-        flags.insist_on_a_new_session(self.claude_args)
+        agents.named(self.agent).check_arguments(self.claude_args)
 
 
 class Start(msgspec.Struct, kw_only=True):
@@ -107,9 +111,11 @@ def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
     for start in starts:
         tasks.check_new_slug(start.slug)
         setup.insist_none_is_waiting(start.slug)
-    arguments, notes = _messaging(
-        request.cwd, list(request.claude_args), request.accept_messages, write=not request.dry_run
-    )
+    arguments, notes = list(request.claude_args), tuple[str, ...]()
+    if agents.named(request.agent).is_wired:
+        arguments, notes = _messaging(
+            request.cwd, arguments, request.accept_messages, write=not request.dry_run
+        )
     if (request.drive or request.accept) and notes:
         raise Refused(f"no wake could reach it, so nothing was started: {notes[0]}")
     plans = [
@@ -119,6 +125,7 @@ def start_all(starts: Sequence[Start], request: Request) -> list[Answer]:
             task=s.slug,
             cwd=request.cwd,
             arguments=arguments,
+            agent=request.agent,
             over_cap=request.over_cap,
             unattended=request.unattended,
             notes=notes,

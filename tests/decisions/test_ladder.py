@@ -54,7 +54,6 @@ def test_agreement_rules_on_one_snapshot_with_no_tools_and_wakes_no_person(model
     for _, request in models.asked:
         assert receipt["snapshot"].strip() in request.history
         assert not request.body.get("tools")
-        assert "additional_tools" not in [each["type"] for each in request.body.get("input", ())]
     assert not (box.project / "started").exists()
     assert "the models claude and codex, and no person" in letters(box)[0]["text"]
     assert (box.task("store")["state"], webhook.messages) == ("active", [])

@@ -10,8 +10,9 @@ import pytest
 
 from fleettools.core import process
 from fleettools.observe import panes, transcript
+from fleettools.observe.entry import Entry
 from fleettools.observe.pulse import Pulse, Reading, State
-from fleettools.observe.roster import Entry, Session
+from fleettools.observe.roster import Session
 from fleettools.records.task import Task, TaskState
 from fleettools.rehearsal.stand_in import Reply, ToolCall, shell
 from fleettools.session_cap.holds import Facts, Gatherer, holds, ignored

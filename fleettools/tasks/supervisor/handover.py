@@ -34,6 +34,7 @@ def hand_over(task: Task, record: SessionRecord, live: Session | None, why: str)
         name="",
         cwd="",
         arguments=resume.flags_of(record, path),
+        agent=record.agent,
         over_cap=live is not None,
         socket=record.tmux_socket,
     )
