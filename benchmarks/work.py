@@ -8,11 +8,11 @@ import time
 from functools import partial
 
 from benchmarks import timing
+from fleettools.rehearsal.github.repository import moment
 from tests.boards.conftest import Plans, items
 from tests.support.box import Box
 from tests.support.dummies import Dummy
-from tests.support.github.repository import moment
-from tests.support.github.server import GitHub
+from tests.support.github import GitHub
 
 ROUNDS = 5
 BARE, ONE_REQUEST = "a bare interpreter", "one gh api"

@@ -23,6 +23,7 @@ SUBCOMMANDS = {
     "finish": "fleettools.tasks.finish:finish",
     "freeze": "fleettools.stability.freeze:freeze",
     "github": "fleettools.github.cli:github",
+    "hosts": "fleettools.hosts.cli:hosts",
     "job": "fleettools.install.job:job",
     "keep-alive": "fleettools.nudge.quota:keep_alive",
     "last": "fleettools.sessions.reading:last",
@@ -58,7 +59,7 @@ BY_TASK = {
     "Is it all alive": "systems fleet-bake fleet-controls",
     "Accounts": "ccswitch shell-init",
     "For scripts": "session-pulse session-id find-pane ctx job",
-    "Setting up": "up down config completion demo fleet-e2e soak",
+    "Setting up": "up down config hosts completion demo fleet-e2e soak",
 }
 
 

@@ -5,10 +5,22 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.box import Box  # noqa: E402
-from tests.support.github.server import GitHub  # noqa: E402
+from tests.support.github import GitHub  # noqa: E402
 from tests.support.webhook import Webhook  # noqa: E402
 
 OUTSIDE = dict(os.environ)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--skip-nothing", action="store_true", help="A test that is skipped fails.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--skip-nothing"):
+        report.outcome = "failed"
+    return report
 
 
 @pytest.fixture(autouse=True)

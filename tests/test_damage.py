@@ -16,7 +16,7 @@ from tests.support.box import stopped, until
 from tests.support.dummies import Dummy
 
 THOROUGH = "FLEET_FUZZ" in os.environ
-DERIVED = r"\.log$|usage\.cache|systems/logs/|statusline/|size\.json"
+DERIVED = r"\.log$|usage\.cache|systems/logs/|statusline/|size\.json|github/cache|boards/progress"
 """These are written afresh each time, or only save work."""
 TEXT = r"\.(log|toml|jsonl)$|settings\.json|/root$|\.fleet-kind|\.claude\.json"
 """Half of one of these, or none, can be a whole file that says something else."""
@@ -73,10 +73,12 @@ def healthy(bare_box):
     box.ok("fleet", "up", "--statusline")
     fleet = tour.Tour(box, tour.add_accounts(box))
     steps = fleet.steps() | {"the watcher": tour.Step([forked.WATCHER])}
-    # A running watcher would write between our looks, so this process poses as it.
-    box.watcher.signal(9)
-    with box.editing("nudge/process.json") as record:
-        record["process"] = msgspec.structs.asdict(process.me().identity)
+    # The watcher and the poller would write between our looks, so this process poses as them.
+    until(lambda: "POLL" in box.log("review-sub"))
+    for daemon in ("nudge", "review-sub"):
+        with box.editing(f"{daemon}/process.json") as record:
+            process.Identity(**record["process"]).signal(9)
+            record["process"] = msgspec.structs.asdict(process.me().identity)
 
     def one_round():
         for name, step in steps.items():
@@ -87,7 +89,8 @@ def healthy(bare_box):
             yield Healthy(name, step, before, done, after := Files(box))
             after.put_back()
 
-    with files.locked(str(box.config / "jobs/nudge/process.lock")):
+    watcher, poller = (f"{box.config}/jobs/{x}/process.lock" for x in ("nudge", "review-sub"))
+    with files.locked(watcher), files.locked(poller):
         list(one_round())  # so that every file exists
         yield one_round()
 

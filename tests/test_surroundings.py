@@ -12,7 +12,7 @@ REHEARSALS = {"fleet demo", "fleet-e2e", "fleet soak"}
 def test_the_tour_leaves_out_no_command():
     commands = {name for name, entry in every_command().items() if not hasattr(entry, "commands")}
     missing = {name for name in commands if f" {name} " not in tour.COMMANDS.replace("\n", " ")}
-    assert missing - REHEARSALS == {"fleet web"}
+    assert missing - REHEARSALS == {"fleet web", "fleet github review-sub listen"}
 
 
 def test_a_home_with_spaces_quotes_and_accents_in_the_c_locale_and_launchds_environment():

@@ -156,8 +156,12 @@ def _start(plan: Plan, notes: list[str], on_start: Callable[[Launched], object] 
             )
         )
         launched = _record(plan, pane, notes)
-        if on_start:
-            on_start(launched)
+        try:
+            if on_start:
+                on_start(launched)
+        except Failure:  # as when another machine has just taken its slug; with no orders, it ends
+            records.forget(launched.record, resumed=plan.resume)
+            raise
         files.replace(path, json.dumps(orders).encode())
         for _ in clock.ticks(READY_TIMEOUT, every=0.005):
             if not (os.path.exists(path) and launched.record.process.alive()):

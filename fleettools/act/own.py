@@ -16,7 +16,8 @@ def current(slug: str) -> Owner | None:
     task, held = tasks.load(slug), owner.slug_leases(slug).read().leases.get(slug)
     if not (thread := str(held.holder) if held else task and task.thread):
         return None
-    return owner.judge(thread, task.sid if task and task.thread == thread else None)
+    first_sid = task.sid if task and task.thread == thread else None
+    return owner.of(held, first_sid) if held else owner.judge(thread, first_sid)
 
 
 def bind(task: Task, before: Owner | None, author: str) -> None:
@@ -24,18 +25,15 @@ def bind(task: Task, before: Owner | None, author: str) -> None:
     earlier = tasks.load(task.slug)
     with owner.slug_leases(task.slug).edit() as book:
         book.generation = max(book.generation, earlier.epoch if earlier else 0)
-        judged = book.leases.get(task.slug) if before else None
-        task.epoch = book.grant(task.slug, task.thread, replacing=judged).generation
-        threads = [*(earlier.superseded if earlier else ()), *([before.thread] if before else ())]
-        task.superseded = [each for each in threads if each != task.thread][-MOST_SUPERSEDED:]
-        how = "superseded" if before and before.life is not Life.DEAD else "took over from"
-        tasks.register(
-            task.slug,
-            author,
-            task.epoch,
-            f"{task.sid} {f'{how} {before}' if before else 'bound it'}",
-        )
-        tasks.save(task)
+        granted = book.grant(task.slug, task.thread, replacing=before.held if before else None)
+    task.epoch = granted.generation
+    threads = [*(earlier.superseded if earlier else ()), *([before.thread] if before else ())]
+    task.superseded = [each for each in threads if each != task.thread][-MOST_SUPERSEDED:]
+    how = "superseded" if before and before.life is not Life.DEAD else "took over from"
+    tasks.register(
+        task.slug, author, task.epoch, f"{task.sid} {f'{how} {before}' if before else 'bound it'}"
+    )
+    tasks.save(task)
 
 
 def set_state(task: Task, state: TaskState, author: str, why: str = "") -> None:
@@ -50,9 +48,9 @@ def set_state(task: Task, state: TaskState, author: str, why: str = "") -> None:
 
 def undo(slug: str, earlier: Task | None, author: str) -> None:
     """After a session died while starting. The epoch does not go back."""
-    if earlier and earlier.thread:
-        bind(earlier, current(slug), author)
+    if earlier and earlier.thread and not ((now := current(slug)) and now.is_foreign):
+        bind(earlier, now, author)
         return
     with owner.slug_leases(slug).edit() as book:
-        book.leases.pop(slug, None)
-        tasks.save(earlier) if earlier else tasks.discard(slug)
+        book.leases = {key: held for key, held in book.leases.items() if held.is_foreign}
+    tasks.save(earlier) if earlier else tasks.discard(slug)

@@ -67,6 +67,6 @@ def _insist_on_the_fence(board: str, item: str) -> None:
     """A person may write to any item."""
     held = lease.store_for(f"boards/{board}").read().leases.get(item)
     if held and (session := caller.session()) and owner.thread_of(session) != held.holder:
-        holder = owner.judge(str(held.holder))
+        holder = owner.of(held)
         if holder.life is not owner.Life.DEAD:
             raise Refused(f"{item} is held by {holder}; see row-fence assign")

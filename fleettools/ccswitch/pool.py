@@ -14,7 +14,7 @@ from fleettools.observe.binding import Binding
 from fleettools.observe.roster import Session
 from fleettools.records import accounts, lease, meter
 
-RESERVATIONS = "accounts"
+RESERVATIONS = lease.ACCOUNTS
 OUT_OF_REACH = "token elsewhere"
 
 
@@ -39,16 +39,19 @@ class Pool:
                     self.bound.append((session, binding.of_session(session)))
                 except CouldNotLook as error:
                     self.problems.append(str(error))
-        reserved = (book or lease.store_for(RESERVATIONS).read()).held()
-        on = {
-            r.holder.pid: r.key.partition("/")[0] for r in reserved if not isinstance(r.holder, str)
+        on: dict[object, str] = {
+            held.holder: held.key.partition("/")[0] for held in (book or self._reserved()).held()
         }
-        on |= {session.process.pid: bound.account or "" for session, bound in self.bound}
+        on |= {session.process.identity: bound.account or "" for session, bound in self.bound}
         for name in on.values():
             if name == accounts.DEFAULT and name not in self.seats:  # by a token that only it has
                 self.seats[name] = Seat(name, OUT_OF_REACH, self._meter(name))
             if name in self.seats:
                 self.seats[name].sessions += 1
+
+    def _reserved(self) -> lease.Book:
+        """A look does not wait for etcd. Only a start, which reserves, counts other machines'."""
+        return lease.FileStore(RESERVATIONS).read()
 
     def _meter(self, name: str) -> meter.Meter:
         try:

@@ -86,9 +86,20 @@ def _place(
     wanted = wanted or _held_on(sid)
     if dry_run:
         return _choose(Pool(), wanted, model)[0].name, {}
-    with lease.store_for(pool.RESERVATIONS).edit() as book:
-        seat, why = _choose(Pool(book), wanted, model)
-        book.grant(f"{seat.name}/{os.urandom(4).hex()}", process.me().identity, RESERVED_FOR)
+
+    def reserve(where: lease.Store) -> tuple[Seat, str | None]:
+        with where.edit() as book:
+            seat, why = _choose(Pool(book), wanted, model)
+            book.grant(f"{seat.name}/{os.urandom(4).hex()}", process.me().identity, RESERVED_FOR)
+        return seat, why
+
+    try:
+        seat, why = reserve(lease.store_for(pool.RESERVATIONS))
+    except CouldNotLook as error:
+        if not lease.sharing():
+            raise
+        say(f"ccswitch: the account is reserved on this machine alone: {error}")
+        seat, why = reserve(lease.FileStore(pool.RESERVATIONS))
     env = _environment(seat)
     journal.decided(f"starts on {seat.numbers()}{f'; {why}' if why else ''}", sid)
     if why:

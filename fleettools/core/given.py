@@ -19,6 +19,13 @@ def shell_line(source: str, what: str) -> str:
     return line
 
 
+def folder(written: str) -> str:
+    """`~` is still there in one that came from another machine."""
+    if not os.path.isdir(path := os.path.realpath(os.path.expanduser(written))):
+        raise WrongUsage(f"{written} is no directory on {os.uname().nodename}")
+    return path
+
+
 def prompt(argument: str | None, file: BinaryIO | None, what: str) -> str | None:
     """A session's first words. Linux takes no single argument longer than 128 KiB."""
     if argument is not None and file:

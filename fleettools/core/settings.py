@@ -181,6 +181,20 @@ class Decide(Table):
             raise ValueError("models names two different ones")
 
 
+class Hosts(Table):
+    ssh: list[Annotated[str, msgspec.Meta(pattern=r"^\w[\w.@%-]*$")]] = []
+    timeout: Duration = Duration("10s")
+    etcd: list[
+        Annotated[str, msgspec.Meta(pattern=r"^https?://([\w.-]+|\[[\w:]+\])(:\d{1,5})?/?$")]
+    ] = []
+    etcd_ca: str = ""
+    etcd_cert: str = ""
+    etcd_key: str = ""
+    etcd_user: str = ""
+    etcd_prefix: str = "fleettools/"
+    lease: Duration = Duration("5m")
+
+
 class Schedule(Table):
     manager: Literal["auto", "built-in", "off"] = "auto"
 
@@ -202,6 +216,7 @@ TABLES: dict[str, type[Table]] = {
     "github": Github,
     "blocks": Blocks,
     "decide": Decide,
+    "hosts": Hosts,
     "schedule": Schedule,
 }
 
@@ -222,6 +237,11 @@ def load(table: type[T]) -> T:
         return _convert(document.get(name, {}), table)
     except msgspec.ValidationError as error:
         raise CouldNotLook(f"{path()}, table [{name}]: {error}") from error
+
+
+def mentions(word: str) -> bool:
+    """Saves loading the parser, where a setting is off by default and every call must ask."""
+    return word.encode() in (files.read(path(), files.MOST_BY_HAND) or b"").lower()
 
 
 def written() -> dict[str, Any]:

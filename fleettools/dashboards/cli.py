@@ -17,7 +17,7 @@ def top() -> Answer:
     if wants_json():
         from fleettools.dashboards.view import Viewer
 
-        view = Viewer().read()
+        view = Viewer(waits_for_hosts=True).read()
         return Answer.seen("", view.problems, **msgspec.structs.asdict(view))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refused("this takes a terminal; see fleet status")

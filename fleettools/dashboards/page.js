@@ -126,6 +126,12 @@ function show(view) {
     ["Account", "spare", (each) => each.account],
     ["Where", "spare long faint", (each) => each.where],
   ], sessions));
+  fill("hosts", ...(view.hosts.length ? [el("h2", "", "Other hosts"), table([
+    ["Host", "long", (each) => each.name],
+    ["State", "", (each) => el("b", each.problem ? "unknown" : "ok", each.state)],
+    ["Sessions", "", (each) => each.sessions ?? "?"],
+    ["Why", "long faint", (each) => each.problem ?? ""],
+  ], view.hosts)] : []));
   fill("tasks", ...(view.tasks.length ? [el("h2", "", "Tasks"), table([
     ["Task", "long", (each) => each.slug],
     ["Phase", "words", (each) => state(each.standing)],

@@ -159,7 +159,7 @@ class Top(App[None]):
         if chosen := self._chosen:
             self._ask(
                 f"message for {chosen.name}",
-                lambda text: self._run("msg", "--queue", chosen.sid, "--", text),
+                lambda text: self._run("msg", "--queue", *_address(chosen), "--", text),
             )
 
     def action_answer(self) -> None:
@@ -171,23 +171,33 @@ class Top(App[None]):
             self._question = [*map(Text, block["lines"][:-1])]
             self._draw()
 
+    def _chosen_here(self) -> Session | None:
+        if (chosen := self._chosen) and chosen.host:
+            self.notify(
+                f"That is for a session on this machine; run it on {chosen.host}", markup=False
+            )
+            return None
+        return chosen
+
     def action_pin(self) -> None:
-        if chosen := self._chosen:
+        if chosen := self._chosen_here():
             self._run("session-cap", "unpin" if chosen.pinned else "pin", chosen.sid)
 
     def action_leave(self) -> None:
         if chosen := self._chosen:
             self._ask(
                 f"exit {chosen.name}? y and Enter",
-                lambda said: said.lower() in ("y", "yes") and self._run("session-exit", chosen.sid),
+                lambda said: (
+                    said.lower() in ("y", "yes") and self._run("session-exit", *_address(chosen))
+                ),
             )
 
     def action_resume(self) -> None:
-        if chosen := self._chosen:
+        if chosen := self._chosen_here():
             self._run("session-resume", chosen.sid)
 
     def action_attach(self) -> None:
-        if chosen := self._chosen:
+        if chosen := self._chosen_here():
             with self.suspend():
                 jump = [programs.ours("fleet"), "attach", chosen.sid]
                 done = subprocess.run(jump, stderr=subprocess.PIPE, text=True)  # until they detach
@@ -202,6 +212,10 @@ class Top(App[None]):
         except Failure as failure:
             self.notify(words.one_line(str(failure)), severity="error", timeout=10, markup=False)
         self.call_from_thread(self.look)
+
+
+def _address(session: Session) -> list[str]:
+    return [*["--host", session.host] * bool(session.host), session.sid]
 
 
 def _cells(session: Session) -> list[Text]:
@@ -256,6 +270,7 @@ def _summary(view: View) -> list[Text]:
     systems = Text(", ").join([*troubled, *(Text(f"{n} {state}") for state, n in counts.items())])
     lines.append(Text.assemble(("Systems  ", "bold"), systems))
     for heading, shown in (
+        ("Hosts    ", [f"{host.name} {host.state}" for host in view.hosts]),
         ("Tasks    ", [f"{each['slug']} {each['standing']}" for each in view.tasks]),
         ("Blocks   ", [f"{each['id']} {each['state']} {each['age']}" for each in view.blocks]),
         ("Boards   ", [*map(_board, view.boards)]),
@@ -272,8 +287,8 @@ def _board(board: dict[str, Any]) -> str:
 
 def _screen_of(session: Session) -> Text:
     try:
-        if not (pane := panes.find(address.live(session.sid))):
-            raise Refused(f"{session.name} is in no tmux pane")
+        if session.host or not (pane := panes.find(address.live(session.sid))):
+            raise Refused(f"{session.name} is in no tmux pane here")
         lines = Text.from_ansi(tmux.capture(pane)).split()
     except Failure as failure:
         return Text(words.one_line(str(failure)))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -13,9 +14,12 @@ import msgspec
 from fleettools.boards import progress
 from fleettools.ccswitch import listing, pace
 from fleettools.ccswitch.pool import Pool
-from fleettools.core import files, log, words
+from fleettools.core import files, log, ssh, words
 from fleettools.core.verdict import CouldNotLook
 from fleettools.decisions import listing as block_listing
+from fleettools.observe import agents, hosts
+from fleettools.observe.hosts import Host
+from fleettools.observe.pulse import State
 from fleettools.queues import cli as queues
 from fleettools.queues import record as queue_record
 from fleettools.records import block, host
@@ -28,6 +32,7 @@ from fleettools.tasks import watches
 MOST_EVENTS = 30
 MOST_TASKS = 200
 SYSTEMS_EVERY = 15
+HOSTS_EVERY, HOSTS_STALE_AFTER = 10, 120
 BOARDS_STALE_AFTER = 900
 EVENTS_OF = ("alerts", "launch", "session-exit", "freeze", "slug-owner", "drive-gate")
 
@@ -46,6 +51,8 @@ class Session(msgspec.Struct):
     where: str = ""
     needs_you: bool = False
     pinned: bool = False
+    host: str = ""
+    """Empty for this machine."""
 
 
 class View(msgspec.Struct):
@@ -54,6 +61,8 @@ class View(msgspec.Struct):
     problems: list[str] = []
     sessions: list[Session] | None = None
     """None when they could not be seen."""
+    hosts: list[Host] = []
+    """The other machines."""
     ended: list[Session] = []
     memory: str = "No sample yet; run fleet up"
     trend: list[tuple[float, float]] = []
@@ -70,7 +79,8 @@ class View(msgspec.Struct):
 
 
 class Viewer:
-    def __init__(self) -> None:
+    def __init__(self, *, waits_for_hosts: bool = False) -> None:
+        self._hosts = _Hosts(waits=waits_for_hosts)
         self._systems: tuple[list[catalog.Row], list[str]] = ([], [])
         self._systems_at = -float("inf")
 
@@ -79,6 +89,7 @@ class Viewer:
         view = View(time.time())
         for part in (
             _sessions,
+            self._hosts.add_to,
             _memory,
             _accounts,
             _work,
@@ -108,24 +119,60 @@ def _sessions(view: View) -> None:
     rows, top, problems = status.look()
     view.banner, pinned = top.lines(), set(PINNED.all())
     view.problems += problems
-    view.sessions = [
-        Session(
-            sid=row.sid or f"pid {row.pid}",
-            name=words.one_line(row.name),
-            state=row.state.value,
-            lasted=words.duration(view.at - row.since) if row.since else "?",
-            why=words.one_line(row.evidence),
-            context=words.context(row.context_tokens, row.context_window),
-            memory=words.size(row.memory_bytes),
-            account=row.account or "",
-            where=words.one_line(
-                f"{words.short_path(row.cwd)} {row.branch or ''} {row.changes or ''}"
-            ),
-            needs_you=row.state.needs_a_person,
-            pinned=row.thread in pinned,
-        )
-        for row in rows
-    ]
+    view.sessions = [_in_words(row, view.at, is_pinned=row.thread in pinned) for row in rows]
+
+
+def _in_words(row: status.Row, now: float, *, is_pinned: bool = False) -> Session:
+    return Session(
+        sid=row.sid or f"pid {row.pid}",
+        name=words.one_line(f"{row.host}: {row.name}" if row.host else row.name),
+        state=row.state.value,
+        lasted=words.duration(now - row.since) if row.since else "?",
+        why=words.one_line(row.evidence),
+        context=words.context(row.context_tokens, row.context_window),
+        memory=words.size(row.memory_bytes),
+        account=row.account or (row.agent if row.agent != agents.USUAL else ""),
+        where=words.one_line(f"{words.short_path(row.cwd)} {row.branch or ''} {row.changes or ''}"),
+        needs_you=row.state.needs_a_person,
+        pinned=is_pinned,
+        host=row.host or "",
+    )
+
+
+class _Hosts:
+    """They are asked in a thread, so that a silent one holds up nothing."""
+
+    def __init__(self, *, waits: bool) -> None:
+        self._waits, self._asked_at = waits, -float("inf")
+        self._asking: threading.Thread | None = None
+        self._latest: tuple[list[Host], list[status.Row]] = ([], [])
+
+    def add_to(self, view: View) -> None:
+        if not (names := ssh.hosts()):
+            return
+        age = time.monotonic() - self._asked_at
+        if age >= HOSTS_EVERY and not (self._asking and self._asking.is_alive()):
+            if age > HOSTS_STALE_AFTER:  # as when no page has been open
+                self._latest = (
+                    [Host(name, hosts.UNKNOWN, problem="it is being asked") for name in names],
+                    [],
+                )
+            self._asked_at, self._asking = (
+                time.monotonic(),
+                threading.Thread(target=self._ask, daemon=True),
+            )
+            self._asking.start()
+            self._asking.join(None if self._waits else 0)
+        view.hosts, rows = self._latest
+        view.problems += [f"at {host}" for host in view.hosts if host.problem]
+        if view.sessions is not None:
+            order = [state.value for state in State]
+            both = view.sessions + [_in_words(row, view.at) for row in rows]
+            view.sessions = sorted(both, key=lambda each: order.index(each.state))
+
+    def _ask(self) -> None:
+        with suppress(CouldNotLook):  # of the settings, which `add_to` has read too
+            self._latest = status.elsewhere()
 
 
 def _ended(view: View) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from enum import StrEnum
 
 import click
@@ -13,7 +14,7 @@ from fleettools.core import version, words
 from fleettools.core.command import command, dry_run, progress
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Verdict, WrongUsage
-from fleettools.observe import address, arguments, binding, roster
+from fleettools.observe import address, arguments, binding, hosts, roster
 from fleettools.observe.roster import Session
 from fleettools.records import schedule, watcher
 from fleettools.records.session import Departure
@@ -31,12 +32,14 @@ class Runner(msgspec.Struct):
     booted: str | None
     current: str | None
     standing: Standing
+    host: str | None = None
 
     def line(self) -> str:
         versions = (
             f"started with {self.booted or 'an unknown version'}; now {self.current or 'unknown'}"
         )
-        return words.one_line(f"{self.standing} {self.name} {self.sid or ''}: {versions}")
+        where = f" on {self.host}" * bool(self.host)
+        return words.one_line(f"{self.standing} {self.name} {self.sid or ''}{where}: {versions}")
 
 
 def _runner(name: str, sid: str | None, booted: str | None, current: str | None) -> Runner:
@@ -58,7 +61,8 @@ def _of_session(session: Session, current: str | None) -> Runner:
 def fleet_deploy() -> Answer:
     """Compare what each session and long-running job started with against what is installed.
 
-    It exits 0 for ALIGNED, 1 for BEHIND, and 2 when one is UNKNOWN and none is behind.
+    It asks each of hosts.ssh too. It exits 0 for ALIGNED, 1 for BEHIND, and 2 when
+    one is UNKNOWN and none is behind.
     """
     fleet, claude = roster.read(), None
     problems = list(dict.fromkeys(fleet.problems))
@@ -75,6 +79,14 @@ def fleet_deploy() -> Answer:
         except CouldNotLook as error:
             problems.append(str(error))
             found.append(_runner(name, None, None, version.of_code()))
+    others = hosts.ask_all("running", "fleet-deploy")
+    for host, rows in others:
+        with suppress(msgspec.ValidationError):
+            found += [msgspec.convert(row | {"host": host.name}, Runner) for row in rows]
+            if not host.problem:
+                continue
+        found.append(Runner("the host", None, None, None, Standing.UNKNOWN, host.name))
+        problems.append(f"{host.name}: {host.problem or 'its fleettools is of another version'}")
     behind, unknown = (
         sum(r.standing is s for r in found) for s in (Standing.BEHIND, Standing.UNKNOWN)
     )
@@ -87,6 +99,7 @@ def fleet_deploy() -> Answer:
     summary = f"{whole} {len(found)} running: {behind} behind, {unknown} unknown{remedy}"
     log("fleet-deploy", f"FLEET-DEPLOY {summary}")
     lines = [f"  {each.line()}" for each in found if each.standing is not Standing.ALIGNED]
+    lines += [f"  asked: {', '.join(host.name for host, _ in others)}"] * bool(others)
     return Answer(
         "\n".join([summary, *lines]), verdict=verdict, notes=problems, state=whole, running=found
     )

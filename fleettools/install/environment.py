@@ -38,7 +38,7 @@ def prepare(extra: str) -> None:
     stamp, base = VENV / f"ready-{extra}", VENV / "ready-base"
     if made_here(stamp) and all(s.stat().st_mtime <= stamp.stat().st_mtime for s in SOURCES):
         return  # another first use got here before this one
-    size = "" if extra in ("base", "lint") else ", with Claude Code's 150 MB for rehearsals"
+    size = "" if extra in ("base", "lint", "etcd") else ", with Claude Code's 150 MB for rehearsals"
     print(f"Setting up {VENV}{size}…", file=sys.stderr)
     uv = shutil.which("uv")
     if not made_here(base):

@@ -28,6 +28,7 @@ def listing() -> Iterator[str]:
         accounts.root(): f"the logins of {count(len(accounts.added()), 'account')};"
         f" {count(on_accounts, 'running session')} would be signed out without it",
         paths.jobs("sessions"): "the flags and folders that session-resume needs",
+        paths.home("fleet-messages"): "messages that Codex and Pi sessions were pointed to",
         flag_file.folder(): "settings that session-resume needs; they can hold secrets",
         archive.folder(): "expired conversations, of which there may be no other copy",
         paths.jobs("tasks"): f"{count(len(tasks.slugs()), 'task')}, with their goals and notes",

@@ -49,4 +49,8 @@ def insist_on_no_session(what: str) -> None:
 
 def described(own: Session | None) -> str:
     """Who a message is from."""
-    return one_line(f"session {own.sid}, {own.name}") if own else "a shell on this machine"
+    return (
+        one_line(f"session {own.sid}, {own.name}")
+        if own
+        else one_line(os.environ.get("FLEET_CALLER", "a shell on this machine"))
+    )

@@ -11,6 +11,7 @@ from fleettools.observe import roster
 from fleettools.observe.roster import Session
 from fleettools.records import lease
 from fleettools.records import session as records
+from fleettools.records.lease import Lease
 from fleettools.records.task import Task
 
 
@@ -25,6 +26,12 @@ class Owner(msgspec.Struct, frozen=True):
     life: Life
     sid: str | None
     why: str = ""
+    held: Lease | None = None
+    """The lease that was judged. Only that very one can be taken over."""
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.held is not None and self.held.is_foreign
 
     def __str__(self) -> str:
         who = self.sid or f"the session {self.thread}"
@@ -42,6 +49,23 @@ def thread_of(session: Session) -> str | None:
         return session.lineage.thread
     earlier = records.ended_as(session.sid) if session.sid else None
     return earlier.thread if earlier else None
+
+
+def of(held: Lease, first_sid: str | None = None) -> Owner:
+    if held.is_foreign:
+        host = held.host.rpartition(" ")[0]
+        life, how = (
+            (Life.DEAD, "has stopped renewing") if held.has_lapsed else (Life.LIVE, "renews")
+        )
+        return Owner(str(held.holder), life, None, f"{host} {how} its lease", held)
+    return msgspec.structs.replace(judge(str(held.holder), first_sid), held=held)
+
+
+def insist_it_has_not_moved(task: Task | None) -> None:
+    """No file here says so when a session on another machine has taken a slug."""
+    held = slug_leases(task.slug).read().leases.get(task.slug) if task and lease.sharing() else None
+    if held and held.is_foreign:
+        raise Refused(f"{held.key} now belongs to {of(held)}")
 
 
 def judge(thread: str, first_sid: str | None = None) -> Owner:

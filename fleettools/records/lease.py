@@ -8,12 +8,15 @@ from typing import Protocol
 
 import msgspec
 
-from fleettools.core import paths, store
+from fleettools.core import paths, settings, store
 from fleettools.core.process import Identity
 from fleettools.core.verdict import Refused
 
+SLUGS, BOARDS, RED_MAIN, ACCOUNTS = SHARED = ("slugs", "boards", "red-main", "accounts")
+"""The kinds that are on etcd, if there is one. The cap's slots and contracts never are."""
 
-class Lease(msgspec.Struct, frozen=True):
+
+class Lease(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str
     holder: Identity | str
     """A process, or a session's thread. A thread holds until it lets go or is replaced."""
@@ -23,7 +26,16 @@ class Lease(msgspec.Struct, frozen=True):
     uptime_limit: float | None = None
     """In place of that, for a process. No setting of the clock moves it."""
 
+    host: str = ""
+    is_foreign: bool = False
+    has_lapsed: bool = False
+    """Its host has not renewed it in time. These three are only for one on etcd."""
+
     def holds(self) -> bool:
+        if self.is_foreign and not isinstance(
+            self.holder, str
+        ):  # neither it nor its uptime is ours
+            return not self.has_lapsed
         limits = ((self.expires_at, time.time()), (self.uptime_limit, time.monotonic()))
         in_time = all(limit is None or now < limit for limit, now in limits)
         return in_time and (isinstance(self.holder, str) or self.holder.alive())
@@ -79,15 +91,25 @@ class Store(Protocol):
 
 class FileStore:
     def __init__(self, kind: str) -> None:
-        self._path = paths.jobs("leases", f"{kind}.json")
+        self.path = paths.jobs("leases", f"{kind}.json")
         self._fleeting = kind == "slots"  # nobody remembers a slot's generation
 
     def read(self) -> Book:
-        return store.load(self._path, Book) or Book()
+        return store.load(self.path, Book) or Book()
 
     def edit(self) -> AbstractContextManager[Book]:
-        return store.editing(self._path, Book, expendable=self._fleeting)
+        return store.editing(self.path, Book, expendable=self._fleeting)
 
 
 def store_for(kind: str) -> Store:
+    if kind.partition("/")[0] in SHARED and (wanted := sharing()):
+        from fleettools.records.shared_lease import EtcdStore
+
+        return EtcdStore(kind, wanted)
     return FileStore(kind)
+
+
+def sharing() -> settings.Hosts | None:
+    """The settings, if they name an etcd."""
+    wanted = settings.load(settings.Hosts) if settings.mentions("etcd") else None
+    return wanted if wanted and wanted.etcd else None

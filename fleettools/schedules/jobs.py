@@ -13,7 +13,7 @@ from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook
 from fleettools.github.subscriptions import record as subscriptions
 from fleettools.queues import record as queues
-from fleettools.records import accounts, block, schedule
+from fleettools.records import accounts, block, lease, schedule
 from fleettools.records.board import places
 from fleettools.records.markers import PAUSED
 from fleettools.recovery import durable
@@ -60,6 +60,7 @@ def turned_on() -> list[Job]:
     on = {
         "blocked": block.any_was_raised(),
         "decide": decides,
+        "hosts": lease.sharing(),
         "puller": decides or has_boards or github.watched,
         "refresh-tracker": has_boards,
         "red-main": github.watched,

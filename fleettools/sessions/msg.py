@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from fleettools.act import speak, track, wakes
+from fleettools.act import elsewhere, speak, track, wakes
 from fleettools.core import given, words
 from fleettools.core.command import TakesText, command, dry_run, progress
 from fleettools.core.verdict import Answer, Failure, Refused, WrongUsage
@@ -31,6 +31,7 @@ MOST_BYTES = 500_000
 @click.option(
     "--if-warm", is_flag=True, help="With --queue: drop it rather than wake a cold cache."
 )
+@elsewhere.host_option
 @dry_run
 def msg(
     target: str,
@@ -40,6 +41,7 @@ def msg(
     as_me: bool,
     queue: bool,
     if_warm: bool,
+    host: str | None,
     dry_run: bool,
 ) -> Answer:
     """Send text to a session that is between turns.
@@ -55,6 +57,8 @@ def msg(
     if as_me and (not caller.is_person() or "CLAUDECODE" in os.environ):
         raise Refused("--as-me works only from a terminal outside any session")
     text = given.text(sys.stdin.buffer if text == "-" else text, "the message", MOST_BYTES)
+    if elsewhere.is_meant(host):
+        elsewhere.hand_over(host, text, text="-")
     if queue:
         return _queue(target, text, if_warm=if_warm, dry_run=dry_run)
     session = address.live(target)

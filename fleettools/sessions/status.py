@@ -9,11 +9,23 @@ from functools import cache
 import click
 import msgspec
 
-from fleettools.core import process, table, words
+from fleettools.core import process, ssh, table, words
 from fleettools.core.command import command, wants_json
-from fleettools.core.verdict import Answer, CouldNotLook
-from fleettools.observe import agents, binding, changes, git, panes, pulse, roster, transcript, work
+from fleettools.core.verdict import Answer, CouldNotLook, WrongUsage
+from fleettools.observe import (
+    agents,
+    binding,
+    changes,
+    git,
+    hosts,
+    panes,
+    pulse,
+    roster,
+    transcript,
+    work,
+)
 from fleettools.observe.changes import Size
+from fleettools.observe.hosts import Host
 from fleettools.observe.pulse import Reading, State
 from fleettools.records import accounts, meter
 from fleettools.records import session as records
@@ -37,7 +49,7 @@ class Row(msgspec.Struct, kw_only=True):
     name: str
     task: str | None
     thread: str | None
-    agent: str
+    agent: str = agents.USUAL
     kind: str
     state: State
     since: float | None
@@ -53,19 +65,60 @@ class Row(msgspec.Struct, kw_only=True):
     changes: Size | None = None
     account: str | None = None
     windows: dict[str, Window] = {}
+    host: str | None = None
+    """Given only in a look at all hosts."""
 
 
 @command(example="fleet status --json | jq -r '.sessions[].sid'")
 @click.option("--ended", is_flag=True, help="List the last week's departures instead.")
-def status(ended: bool) -> Answer:
+@click.option("--all-hosts", is_flag=True, help="With those on each machine of hosts.ssh.")
+def status(ended: bool, all_hosts: bool) -> Answer:
     """Show every session, with those that need you first."""
-    return departures() if ended else overview()
+    if ended and all_hosts:
+        raise WrongUsage("--ended is for this machine alone")
+    return departures() if ended else everywhere() if all_hosts else overview()
 
 
 def overview() -> Answer:
     rows, top, problems = look(once=True)
     text = "" if wants_json() else "\n\n".join(filter(None, ["\n".join(top.lines()), _text(rows)]))
     return Answer.seen(text, problems, sessions=rows, **msgspec.structs.asdict(top))
+
+
+def everywhere() -> Answer:
+    rows, top, problems = list[Row](), list[str](), list[str]()
+    try:
+        rows, own_banner, problems = look(once=True)
+        top, here = (
+            own_banner.lines(),
+            Host(ssh.HERE, hosts.PARTIAL if problems else hosts.OK, len(rows)),
+        )
+    except CouldNotLook as error:
+        here = Host(ssh.HERE, hosts.UNKNOWN, problem=str(error))
+    for row in rows:
+        row.host = here.name
+    found, theirs = elsewhere()
+    rank, found = [*State].index, [here, *found]
+    rows = sorted(rows + theirs, key=lambda row: rank(row.state))
+    problems += [f"at {host}" for host in found if host.problem]
+    parts = ["\n".join([*top, *map(str, found)]), _text(rows) if rows else ""]
+    return Answer.seen("\n\n".join(filter(None, parts)), problems, sessions=rows, hosts=found)
+
+
+def elsewhere() -> tuple[list[Host], list[Row]]:
+    found, rows = [], []
+    for host, given in hosts.ask_all("sessions", "fleet", "status"):
+        try:
+            rows += [
+                msgspec.structs.replace(x, host=host.name)
+                for x in msgspec.convert(given, list[Row])
+            ]
+        except msgspec.ValidationError as error:
+            host = Host(
+                host.name, hosts.UNKNOWN, problem=f"its fleettools is of another version: {error}"
+            )
+        found.append(host)
+    return found, rows
 
 
 def look(*, once: bool = False) -> tuple[list[Row], banner.Banner, list[str]]:
@@ -158,6 +211,9 @@ def _text(rows: list[Row]) -> str:
     if any(row.agent != agents.USUAL for row in rows):
         cells = [[row[0], each.agent, *row[1:]] for row, each in zip(cells, rows, strict=True)]
         headings.insert(1, "AGENT")
+    if any(row.host for row in rows):
+        cells = [[each.host or "", *row] for row, each in zip(cells, rows, strict=True)]
+        headings.insert(0, "HOST")
     listing = table.render(headings, cells, STYLES, spare="UUID")
     return "\n".join([summary, *(f"  {reason}" for reason in reasons), "", listing])
 

@@ -14,6 +14,7 @@ from fleettools.core.verdict import Answer, CouldNotLook, Refused
 from fleettools.observe import caller, owner, work
 from fleettools.observe.owner import Life, Owner
 from fleettools.observe.roster import Session
+from fleettools.records import lease
 from fleettools.records import session as records
 from fleettools.records import task as tasks
 from fleettools.records.board import setup
@@ -42,7 +43,15 @@ def operator_here(slug: str, supersede: bool, dry_run: bool) -> Answer:
         tasks.check_new_slug(slug)
         before = _check_free(slug, session, supersede)
         task = tasks.load(slug)
-        if not (task and before and before.thread == task.thread == owner.thread_of(session)):
+        is_whole = (
+            before and before.held and not before.held.has_lapsed if lease.sharing() else True
+        )
+        if not (
+            task
+            and before
+            and is_whole
+            and before.thread == task.thread == owner.thread_of(session)
+        ):
             task, notes = _take(slug, task, before, session)
     return Answer(
         f"OK {slug} is yours, epoch {task.epoch}", notes=notes, slug=slug, epoch=task.epoch
@@ -73,7 +82,12 @@ def _take(
         "slug-owner",
         f"{slug} epoch {task.epoch}: {record.sid}{f', after {before}' if before else ''}",
     )
-    if not before or before.life is Life.DEAD or before.thread == record.thread:
+    if (
+        not before
+        or before.life is Life.DEAD
+        or before.is_foreign
+        or before.thread == record.thread
+    ):
         return task, []
     text = (
         f"You have been superseded on the task {slug}: {record.sid} owns it now. Stop work on it."

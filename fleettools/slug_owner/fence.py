@@ -49,7 +49,7 @@ def assign(board: str, item: str, sid: str | None, supersede: bool, dry_run: boo
     def check(book: lease.Book) -> lease.Lease | None:
         tasks.check_name(item, "an item", book.leases)
         if (held := book.leases.get(item)) and held.holder != thread and not supersede:
-            found = owner.judge(str(held.holder))
+            found = owner.of(held)
             if found.life is not Life.DEAD:
                 raise Refused(f"{item} is held by {found}", owner=found.sid, life=found.life)
         return held
@@ -58,7 +58,7 @@ def assign(board: str, item: str, sid: str | None, supersede: bool, dry_run: boo
         check(leases.read())
         return Answer(f"OK {item} of {board} would be assigned", board=board, item=item)
     with leases.edit() as book:
-        if not (held := check(book)) or held.holder != thread:
+        if not (held := check(book)) or held.holder != thread or held.has_lapsed:
             held = book.grant(item, thread, replacing=held)
         with store.editing(_path(thread), Holdings) as holdings:
             holdings.generations[f"{board}/{item}"] = held.generation
@@ -122,6 +122,10 @@ def gate(board: str, item: str, sid: str | None, generation: int | None) -> Answ
     if not held or held.holder != thread or own != held.generation or generation not in (None, own):
         now = f"it is at {held.generation}" if held else "nobody holds it"
         raise Refused(f"generation {generation or own} of {item} is stale: {now}", **facts)
+    if held.has_lapsed:
+        raise Refused(
+            f"the lease on {item} ran out, so another may take it; assign it again", **facts
+        )
     return Answer(
         f"ALLOWED {item} of {board}, generation {own}", fenced=True, generation=own, **facts
     )
@@ -156,7 +160,8 @@ def _session(sid: str | None) -> Session:
 
 def _check_standing(session: Session) -> None:
     if session.lineage and session.lineage.task:
-        owner.check_not_superseded(tasks.load(session.lineage.task), session)
+        owner.check_not_superseded(task := tasks.load(session.lineage.task), session)
+        owner.insist_it_has_not_moved(task)
 
 
 def _record(session: Session | None, text: str) -> None:

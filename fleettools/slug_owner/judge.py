@@ -9,6 +9,7 @@ from fleettools.core import words
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, CouldNotLook, Failure, Verdict, WrongUsage
 from fleettools.observe import address, arguments, caller, owner
+from fleettools.records import lease
 from fleettools.records import task as tasks
 
 
@@ -29,6 +30,8 @@ def slug_owner(slug: str, sid: str | None) -> Answer:
 
 def _judge(slug: str, sid: str | None) -> Answer:
     held = owner.slug_leases(slug).read().leases.get(slug)
+    if not held and lease.sharing():  # or two machines could each say yes
+        raise CouldNotLook(f"{slug} is not bound in etcd; see fleet hosts renew, and operator-here")
     if not held and not ((task := tasks.load(slug)) and task.thread):
         raise CouldNotLook(f"nobody has bound {slug}; to take it: operator-here {slug}")
     epoch = held.generation if held else 1

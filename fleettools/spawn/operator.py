@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import click
 
+from fleettools.act import elsewhere
+from fleettools.core import given, words
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, WrongUsage
 from fleettools.spawn import starting
@@ -16,8 +19,13 @@ from fleettools.spawn.starting import Request, Start
 @click.argument("slug")
 @click.option("--worktree", is_flag=True, help="Give it a git worktree and a branch of its own.")
 @starting.base_option
+@click.option(
+    "--host", metavar="NAME", help="One of hosts.ssh, or auto for the one with most room."
+)
 @starting.options
-def start_operator(slug: str, worktree: bool, base: str | None, **options: Any) -> Answer:
+def start_operator(
+    slug: str, worktree: bool, base: str | None, host: str | None, **options: Any
+) -> Answer:
     """Start a session for a task, in tmux and under the cap.
 
     It returns once the session has taken its goal. It exits 75 when the cap is full, and 1 when
@@ -25,6 +33,17 @@ def start_operator(slug: str, worktree: bool, base: str | None, **options: Any) 
     """
     if base is not None and not worktree:
         raise WrongUsage("--base is for --worktree")
+    if elsewhere.is_meant(host := elsewhere.roomiest() if host == elsewhere.AUTO else host):
+        goal = given.prompt(options["goal"], options["goal_file"], "the goal") or ""
+        # A folder under your home is taken to be the same one under your home there.
+        cwd = (
+            options["cwd"]
+            if options["cwd"].startswith("~")
+            else words.short_path(os.path.abspath(options["cwd"]))
+        )
+        elsewhere.hand_over(
+            host, goal, goal=None, goal_file="-" if goal else None, cwd=cwd, unattended=True
+        )
     request = Request(**options)
     start = Start(
         slug=slug,

@@ -31,10 +31,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = (
     click.option(
-        "--cwd",
-        type=click.Path(exists=True, file_okay=False, resolve_path=True),
-        default=".",
-        help="Where it works; by default, here.",
+        "--cwd", metavar="DIRECTORY", default=".", help="Where it works; by default, here."
     ),
     click.option(
         "--agent", type=click.Choice(agents.NAMES), default=agents.USUAL, help="By default, claude."
@@ -87,6 +84,7 @@ class Request(msgspec.Struct, kw_only=True):
     def __post_init__(self) -> None:
         if self.timeout != float("inf") and not self.wait:
             raise WrongUsage("--timeout is for --wait")
+        self.cwd = given.folder(self.cwd)
         self.goal = given.prompt(self.goal, self.goal_file, "the goal")
         agents.named(self.agent).check_arguments(self.claude_args)
 
@@ -175,6 +173,8 @@ class _Prepared(NamedTuple):
 def _prepare(start: Start, plan: Plan) -> _Prepared:
     """Raises unless the slug is free. Nothing is made."""
     if (before := own.current(start.slug)) and before.life is Life.LIVE:
+        if before.is_foreign:
+            raise Refused(f"{start.slug} belongs to {before}")
         raise Refused(
             f"{start.slug} has a live session; see fleet attach {before.sid}", sid=before.sid
         )
@@ -257,8 +257,8 @@ def _start(
     )
 
     def record(launched: Launched) -> None:
-        unused.pop(start.slug, None)
         launched.notes.extend(dispatch.bind(task, launched.record, before, author))
+        unused.pop(start.slug, None)
         (NOTIFY.add if start.notify else NOTIFY.remove)(start.slug)
         if start.on_start:
             start.on_start(launched)

@@ -1,7 +1,7 @@
 import json
 
+from fleettools.rehearsal.github.repository import moment
 from tests.support.box import until
-from tests.support.github.repository import moment
 
 WAIT = ("fleet", "github", "ci-wait", "--every", "0.05")
 

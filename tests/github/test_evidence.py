@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fleettools.rehearsal.github.repository import ACTIONS
 from tests.support.box import ROOT
-from tests.support.github.repository import ACTIONS
 
 GATE = ("fleet", "github", "merge-evidence")
 

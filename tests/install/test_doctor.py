@@ -15,10 +15,10 @@ SKILLS = sorted((ROOT / "canon/skills").glob("*/SKILL.md"))
 @pytest.mark.parametrize("skill", SKILLS, ids=lambda path: path.parent.name)
 def test_every_command_that_a_skill_names_parses(skill, tmp_path):
     (tmp_path / "file").touch()
-    places = {"PATH": str(tmp_path / "file"), "DIR": str(tmp_path)}
+    places = {"PATH": str(tmp_path / "file"), "DIR": str(tmp_path), "PR": "1"}
     lines = [shlex.split(line) for line in re.findall(r"`([^`]+)`", skill.read_text())]
     assert lines
-    for tool, *words in (line for line in lines if line[0] != "git"):
+    for tool, *words in (line for line in lines if not re.match("git$|gh$|--", line[0])):
         entry, words = command.load(TOOLS[tool]), [places.get(word, word) for word in words]
         while isinstance(entry, click.Group):
             entry = entry.get_command(None, words.pop(0))

@@ -10,7 +10,7 @@ RACE = """
 import os, sys
 from fleettools.core import command
 from fleettools.slug_owner.bind import operator_here
-import filelock
+import filelock, tomllib, fleettools.observe.agents.claude
 for round in range(100):
     go, ready = os.pipe()
     children = []

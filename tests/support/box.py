@@ -6,7 +6,7 @@ import shlex
 import signal
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -34,12 +34,13 @@ class Box(Sandbox):
         self.env["HOME"] = str(self.home)
         self.trust(self.project)
         self.settings(permissions={"defaultMode": "default", "allow": ["Bash"]})
-        self._holds = []
+        self._holds, self.servers = [], ExitStack()
 
     def __exit__(self, *details):
         for hold in self._holds:
             hold.set()
         super().__exit__(*details)
+        self.servers.close()
 
     def ok(self, *command, **options):
         done = self.run(*command, **options)

@@ -19,8 +19,9 @@ from tests.support.commands import every_command
 
 WATCHER = "the watcher's visits"
 _COMMANDS = every_command()
+_LAZY = ("fleettools.observe.agents.claude", "concurrent.futures.thread", "apprise")
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "tomlkit", "tomllib", "psutil", "subprocess"])
+_FORKS.set_forkserver_preload([__name__, "tomlkit", "tomllib", "psutil", "subprocess", *_LAZY])
 
 
 class Done(NamedTuple):

@@ -6,6 +6,7 @@ import click
 
 from fleettools import menu
 from fleettools.cli import TOOLS
+from fleettools.core import command
 from tests.support.box import ROOT
 from tests.support.commands import every_command
 
@@ -19,7 +20,7 @@ what would happen and does nothing. A UUID can be [a task's slug](sessions.md#na
 
 
 def _help(words, entry):
-    context = click.Context(entry, info_name=words, terminal_width=100, max_content_width=100)
+    context = click.Context(entry, info_name=words, terminal_width=100, **command.HELP)
     text = entry.get_help(context).removeprefix("Usage: ")
     text = re.sub(r"\n  (--json|(-h, )?--help|-n, --dry-run) .*", "", text)
     text = re.sub(r"\n\nOptions:(?=\n\n)", "", text).replace("\n\nExample:\n  ", "\n\nExample: ")

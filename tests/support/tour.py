@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from fleettools.core import programs
 from tests.support.dummies import Dummy, asked, in_a_pane, said, turn_end
+from tests.support.github import GitHub
 
 # A line starts with the exit code that it expects, if not 0, and with `in` to run in a session.
 COMMANDS = """
@@ -99,6 +100,32 @@ COMMANDS = """
     fleet queue status jobs
     fleet queue reset jobs
     fleet queue remove jobs later
+    fleet github merged acme/app#1
+    fleet github merge-evidence acme/app#2
+    fleet github ci-wait acme/app#2 --every 0
+    fleet github red-main
+    in fleet github review-sub add acme/app#3
+    fleet github review-sub poll
+    fleet github review-sub list
+    in fleet github review-sub remove acme/app#3
+    fleet github gate-watch
+    1 fleet board finisher board
+    fleet board updater board A --pr 1
+    fleet board refresh-tracker
+    fleet board cleaner board --mode plan
+    fleet board optimizer board
+    fleet board slacker board
+    fleet board replay-authored board board.toml
+    fleet board driver-setup board
+    fleet hosts check
+    1 fleet hosts renew
+    fleet decide --canary
+    in fleet blocked raise Why? --recommend So -n
+    1 fleet blocked answer BLOCK Another
+    fleet blocked applied BLOCK --evidence Seen -n
+    fleet blocked needs BLOCK More -n
+    fleet blocked withdraw BLOCK -n
+    fleet blocked show BLOCK
     fleet blocked list
     fleet blocked outstanding
     fleet blocked sweep
@@ -151,6 +178,22 @@ COMMANDS = """
 """
 
 
+BOARD = """repo = "acme/app"
+item = [{ id = "A", prs = [1], status = "done" }, { id = "B", prs = [2], status = "in-review" }]
+"""
+SETTINGS = """
+[boards]
+known = "~/project/board.toml"
+announce_to = "json://127.0.0.1:9/unused"
+[github]
+repos = "acme/app"
+poll_every = "1d"
+gates = [{ repo = "acme/app", workflow = "ci.yml", line = "decided" }]
+[decide]
+models = ["cmd:true", "cmd:true too"]
+"""
+
+
 class Step(NamedTuple):
     words: list[str]
     code: int = 0
@@ -191,10 +234,10 @@ class Tour:
 
     def __init__(self, box, account):
         self.box = box
-        box.commit(box.project, **{".gitignore": "*"})
+        box.commit(box.project, **{".gitignore": "*", "board.toml": BOARD})
         box.git(box.home, "clone", box.project, "doctrine")
         box.set("doctrine.checkouts", "~/doctrine")
-        box.set("boards.known", "board")
+        self._add_github()
         version = box.ok("claude", "--version").split()[0]
         known = {"version": version, "messagingSocketPath": "unused"}
         self.idle, self.held, self.passing = (
@@ -203,6 +246,16 @@ class Tour:
         )
         self.held.update(status="busy")  # so that the watcher delivers nothing
         self._furnish()
+
+    def _add_github(self):
+        box, app = self.box, self.box.servers.enter_context(GitHub(self.box)).app
+        app.required = {"Tests": None}
+        app.pull().merge()
+        for pull in (app.pull(), app.pull()):
+            app.run(pull.sha, Tests="success")
+        app.job(app.main("success"), "Gate", "success", log="decided")
+        with (box.config / "fleet.toml").open("a") as settings:
+            settings.write(SETTINGS)
 
     def _furnish(self):
         box, gone = self.box, Dummy(self.box, asked("hi"), said("bye"))
@@ -219,7 +272,9 @@ class Tour:
         ):
             box.ok(*line.split(), env=self.held.env)
         ask = ("fleet", "blocked", "raise", "Which?", "--recommend", "This", "--task", "held")
-        box.ok("fleet", "blocked", "answer", box.json(*ask)["id"], "That")
+        self.block = box.json(*ask)["id"]
+        box.ok("fleet", "blocked", "answer", self.block, "That")
+        box.ok("fleet", "github", "review-sub", "add", "acme/app#2", env=self.held.env)
         self.lane = box.ok("lane-scratch", "A", env=self.held.env)
         box.git(box.home, "init", "--bare", "state.git")
         box.ok("fleet", "sync", "--remote", box.home / "state.git")
@@ -245,7 +300,7 @@ class Tour:
         words = line.split()
         code = int(words.pop(0)) if words[0].isdigit() else 0
         env = self.held.env if words[0] == "in" and words.pop(0) else None
-        given = [self.idle.sid if word == "IDLE" else word for word in words]
+        given = [{"IDLE": self.idle.sid, "BLOCK": self.block}.get(word, word) for word in words]
         token = "fake-token-of-extra" * ("--stdin" in words)
         return shlex.join(words), Step(given, code, env, token)
 

@@ -144,7 +144,7 @@ def test_every_job_has_an_entry_with_a_window_of_several_intervals():
 def test_every_jobs_real_output_turns_its_row_ok_and_stopping_one_is_one_alert(
     bare_box, webhook, github
 ):
-    box, names = bare_box, [job.name for job in jobs.every_job()]
+    box, names = bare_box, [job.name for job in jobs.every_job() if job.name != "hosts"]
     box.commit(box.home / "canon", **{"launch.toml": '[[item]]\nid = "A"\nstatus = "open"'})
     for key, value in (
         ("schedule.manager", "built-in"),

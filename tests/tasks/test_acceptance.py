@@ -39,7 +39,7 @@ def test_a_check_that_hangs_or_cannot_run_is_unknown_and_leaks_no_token(bare_box
         "exit 127",
         "exit 3: (secret)",
     )
-    assert "no kind of check" in task("accept one pr:12", 64)["reason"]
+    assert "no kind of check" in task("accept one issue:12", 64)["reason"]
     assert "not a command" in bare_box.fails(64, "fleet", "task", "accept", "one", "if (")
 
 

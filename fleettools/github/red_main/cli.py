@@ -125,7 +125,8 @@ def _claim(turn: Turn, slug: str | None, dry_run: bool) -> Answer:
     incident = colour.read(repo, before).applied_to(before) if dry_run else turn.observe()[1]
     if not incident:
         raise Refused(f"{repo} is green, so there is nothing to claim", repo=repo)
-    if (holder := record.owner(repo)) not in (None, slug):
+    holder = held.holder if (held := record.held(repo)) else None
+    if held and (holder != slug or held.is_foreign):
         raise Refused(f"{holder} is fixing {repo}; leave it to that task", repo=repo, owner=holder)
     if not (holder or dry_run):
         turn.claim(incident, slug)
@@ -135,13 +136,14 @@ def _claim(turn: Turn, slug: str | None, dry_run: bool) -> Answer:
 
 def _release(turn: Turn, dry_run: bool) -> Answer:
     repo = turn.repo
-    if not (slug := record.owner(repo)):
+    if not (held := record.held(repo)):
         return Answer(f"OK nobody had claimed {repo}", repo=repo, released=None)
-    if caller.session() and _own_task() != slug:
+    slug = str(held.holder)
+    if caller.session() and (held.is_foreign or _own_task() != slug):
         raise Refused(f"the claim is {slug}'s, and only it or a person can release it", owner=slug)
     if not dry_run:
         why = f"by {caller.described(caller.session())}"
-        turn.release(record.incident(repo), slug, why)
+        turn.release(record.incident(repo), held, why)
         if _own_task() != slug:
             fixer.tell(slug, f"You are no longer the fixer of {repo}. Stop, and park your task.")
     said = f"OK {slug} {'would no longer be' if dry_run else 'is no longer'} the fixer of {repo}"

@@ -9,8 +9,9 @@ import msgspec
 
 from fleettools.core import files, paths, store
 from fleettools.records import lease
+from fleettools.records.lease import Lease
 
-TOOL = "red-main"
+TOOL = lease.RED_MAIN
 
 
 class Red(msgspec.Struct, frozen=True):
@@ -90,14 +91,20 @@ def owners() -> dict[str, str]:
     return {held.key: str(held.holder) for held in lease.store_for(TOOL).read().held()}
 
 
+def held(repo: str) -> Lease | None:
+    return lease.store_for(TOOL).read().leases.get(repo)
+
+
 def claim(repo: str, slug: str) -> None:
     with lease.store_for(TOOL).edit() as book:
         book.grant(repo, slug)
 
 
-def release(repo: str) -> None:
-    with lease.store_for(TOOL).edit() as book:
-        book.leases.pop(repo, None)
+def release(judged: Lease | None) -> None:
+    """Unless the claim has passed to another since."""
+    if judged:
+        with lease.store_for(TOOL).edit() as book:
+            book.release(judged)
 
 
 def publish(status: Status) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 
 from fleettools.core import alerts, clock, freeze, settings, words
 from fleettools.core.incidents import Finding
@@ -12,6 +13,7 @@ from fleettools.github.red_main import colour, fixer, record
 from fleettools.github.red_main.colour import Colour
 from fleettools.github.red_main.record import TOOL, Incident, Standing
 from fleettools.records import task as tasks
+from fleettools.records.lease import Lease, Taken
 
 MOST_ATTEMPTS = 2
 BACK_OFF = 300
@@ -49,13 +51,15 @@ class Turn:
 
     def observe(self) -> tuple[Colour, Incident | None]:
         """Open, keep or close its incident."""
+        earlier = record.held(
+            self.repo
+        )  # a claim that is made while we look may be for a later red
         seen = colour.read(self.repo, before := record.incident(self.repo))
         if not (incident := seen.applied_to(before)):
             if before:
                 lasted = f"after {before.sha[:7]}, at {seen.sha[:7]}"
                 alerts.notify(alerts.line(f"{self.repo} is green again, {lasted}"))
-            if record.owner(self.repo):
-                record.release(self.repo)
+            record.release(earlier)
         record.save(self.repo, incident)
         return seen, incident
 
@@ -76,30 +80,34 @@ class Turn:
         record.claim(self.repo, slug)
         log(TOOL, f"CLAIMED {self.repo} for {slug}")
 
-    def release(self, incident: Incident | None, slug: str, why: str) -> None:
+    def release(self, incident: Incident | None, held: Lease | None, why: str) -> None:
+        slug = str(held and held.holder)
         if incident:
             incident.released.append(slug)
             incident.released_at = time.time()
             record.save(self.repo, incident)
-        record.release(self.repo)
+        record.release(held)
         log(TOOL, f"RELEASED {self.repo} from {slug}: {why}")
 
     def _see_to(self, incident: Incident, seen: Colour) -> None:
-        if (slug := record.owner(self.repo)) and (why := self._lapse(incident, slug)):
-            self.release(incident, slug, why)
-        if not record.owner(self.repo):
-            self._appoint(incident, seen)
-        if not (slug := record.owner(self.repo)):
+        if (held := record.held(self.repo)) and (why := self._lapse(incident, held)):
+            self.release(incident, held, why)
+        if not record.held(self.repo):
+            with suppress(Taken):  # by another machine, in the same instant
+                self._appoint(incident, seen)
+        if not (held := record.held(self.repo)) or held.is_foreign:
             return
-        found = fixer.look(slug)
+        found = fixer.look(slug := str(held.holder))
         if found.sid:
             self._announce(incident, slug, f"{slug} is fixing it; see fleet attach {slug}")
         if found.is_parked:
             self._trouble("parked", f"its fixer is parked, and keeps it; see fleet last {slug}")
 
-    def _lapse(self, incident: Incident, slug: str) -> str | None:
+    def _lapse(self, incident: Incident, held: Lease) -> str | None:
         """Why the claim ends, if it does."""
-        found, now = fixer.look(slug), time.time()
+        if held.is_foreign:
+            return "its machine has stopped renewing it" if held.has_lapsed else None
+        found, now = fixer.look(str(held.holder)), time.time()
         if found.task and not found.task.is_open:
             return f"it is {found.task.state}"
         if found.is_there or found.is_parked:
@@ -145,14 +153,16 @@ class Turn:
             fixer.fetch(self.repo, incident.branch, folder),
             fixer.next_slug(self.repo, incident),
         )
-        incident.attempts += 1  # before the start, which may outlive this sweep
         self.claim(incident, slug)
+        incident.attempts += 1  # before the start, which may outlive this sweep
+        record.save(self.repo, incident)
+        held = record.held(self.repo)
         try:
             fixer.start(slug, self.repo, incident, folder, base, self.rules.fixer_args)
         except TurnedAway as refusal:
             incident.attempts, incident.turned_away_at = incident.attempts - 1, time.time()
             record.save(self.repo, incident)
-            record.release(self.repo)
+            record.release(held)
             log(TOOL, f"TURNED AWAY {slug}: {refusal}")
             return False
         except Refused as refusal:
@@ -160,7 +170,7 @@ class Turn:
                 incident, f"failed {incident.attempts}", f"{slug} did not begin: {refusal}"
             )
             if not fixer.look(slug).is_there:
-                self.release(incident, slug, str(refusal))
+                self.release(incident, held, str(refusal))
         return True
 
     def _announce(self, incident: Incident, key: str, text: str) -> None:

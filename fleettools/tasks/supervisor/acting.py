@@ -10,6 +10,7 @@ from fleettools.core import alerts, freeze, programs
 from fleettools.core.log import log
 from fleettools.core.settings import Supervise
 from fleettools.core.verdict import Failure, Refused
+from fleettools.observe import owner
 from fleettools.observe.pulse import Reading
 from fleettools.records import post
 from fleettools.records import task as tasks
@@ -53,6 +54,7 @@ def carry_out(task: Task, step: Step, watch: Watch, rules: Supervise) -> str:
             return _dismiss(look.reading(task), watch)
         if rule.decide(look.sight(task, watch), watch, rules, time.time()).act is not step.act:
             return "it has just changed"
+        owner.insist_it_has_not_moved(task)
         edit = Edit(task, None, dry_run=False, author=AUTHOR)
         if step.act is Act.CLOSE:
             closing.insist_on_evidence(task)

@@ -128,6 +128,6 @@ def _cut(source, routes):
 
 
 if __name__ == "__main__":
-    from tests.support.github.routes import ROUTES
+    from fleettools.rehearsal.github.routes import ROUTES
 
     PATH.write_text(_cut(json.loads(Path(sys.argv[1]).read_text()), ROUTES))

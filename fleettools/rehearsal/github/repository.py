@@ -1,45 +1,68 @@
 """A repository's state, in GitHub's own field names, and what can happen to it."""
 
+from __future__ import annotations
+
 import itertools
 import os
 import time
+from collections.abc import Sequence
+from typing import Any
+
+Json = dict[str, Any]
 
 ACTIONS = {"id": 15368, "slug": "github-actions"}
 AUTHOR = {"login": "author", "type": "User"}
 _ids = itertools.count(1000)
 
 
-def new_sha():
+def new_sha() -> str:
     return os.urandom(20).hex()
 
 
-def moment(ago=0):
+def moment(ago: float = 0) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - ago))
 
 
-def _progress(conclusion):
+def _progress(conclusion: str | None) -> Json:
     return {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
 
 
 class Repository:
-    def __init__(self, name):
+    def __init__(self, name: str) -> None:
         self.name, self.tips = name, {"main": new_sha()}
         self.commits = [self.tips["main"]]
-        self.pulls, self.workflows, self.runs = {}, {}, []
-        self.check_runs, self.jobs, self.statuses = [], [], []
-        self.required, self.rules, self.logs, self.annotations = {}, [], {}, {}
+        self.pulls: dict[int, Pull] = {}
+        self.workflows: dict[str, Json] = {}
+        self.runs, self.check_runs, self.jobs = list[Json](), list[Json](), list[Json]()
+        self.statuses: list[tuple[str, Json]] = []
+        self.required: dict[str, int | None] = {}
+        """The checks that main's protection asks for, each with its app if it names one."""
+        self.rules: list[Json] = []
+        self.logs: dict[int, str | None] = {}
+        self.annotations: dict[int, list[str]] = {}
 
-    def push(self, branch="main", sha=None):
-        self.commits.append(sha := sha or new_sha())
+    def push(self, branch: str = "main") -> str:
+        self.commits.append(sha := new_sha())
         self.tips[branch] = sha
         return sha
 
-    def pull(self, files=("app.py",), base="main", **fields):
+    def pull(
+        self, files: Sequence[str | Json] = ("app.py",), base: str = "main", **fields: Any
+    ) -> Pull:
         self.tips.setdefault(base, new_sha())
         number = len(self.pulls) + 1
         return self.pulls.setdefault(number, Pull(self, number, files, base, fields))
 
-    def run(self, sha, file="ci.yml", event="pull_request", *, ends="success", ago=0, **jobs):
+    def run(
+        self,
+        sha: str,
+        file: str = "ci.yml",
+        event: str = "pull_request",
+        *,
+        ends: str | None = "success",
+        ago: float = 0,
+        **jobs: Any,
+    ) -> Json:
         """A workflow's run. Each keyword is a job's name and conclusion; None is running."""
         workflow = self.workflows.setdefault(
             file,
@@ -68,13 +91,20 @@ class Repository:
         self.runs.append(run)
         return run
 
-    def main(self, conclusion, file="ci.yml"):
+    def main(self, conclusion: str | None, file: str = "ci.yml") -> Json:
         """A push to main, and its run."""
         return self.run(self.push(), file, "push", Tests=conclusion)
 
-    def job(self, run, name, conclusion, steps=("Run make test",), log="", **fields):
+    def job(
+        self,
+        run: Json,
+        name: str,
+        conclusion: str | None,
+        steps: Sequence[str | tuple[str, str]] = ("Run make test",),
+        log: str | None = "",
+    ) -> Json:
         """A step is its name, or its name and its conclusion."""
-        check = self.check(run["head_sha"], name, conclusion, ACTIONS, run=run, **fields)
+        check = self.check(run["head_sha"], name, conclusion, ACTIONS, run=run)
         pairs = [(each, conclusion) if isinstance(each, str) else each for each in steps]
         pairs = [("Set up job", "success"), *pairs] if pairs and conclusion != "skipped" else []
         self.jobs.append(
@@ -91,13 +121,13 @@ class Repository:
         self.logs[check["id"]] = log
         return check
 
-    def again(self, run, **jobs):
+    def again(self, run: Json, **jobs: str | None) -> list[Json]:
         run["run_attempt"] += 1
         made = [self.job(run, name, conclusion) for name, conclusion in jobs.items()]
         self.end(run, next((x for x in (None, "failure") if x in jobs.values()), "success"))
         return made
 
-    def end(self, run, conclusion):
+    def end(self, run: Json, conclusion: str | None) -> None:
         """Its jobs that are running end in the same way."""
         ids = {job["id"] for job in self.jobs if job["run_id"] == run["id"]}
         for each in self.jobs + self.check_runs:
@@ -106,7 +136,17 @@ class Repository:
                     part.update(_progress(conclusion))
         run.update(_progress(conclusion))
 
-    def check(self, sha, name, conclusion, app=None, *, run=None, title=None, **fields):
+    def check(
+        self,
+        sha: str,
+        name: str,
+        conclusion: str | None,
+        app: Json | None = None,
+        *,
+        run: Json | None = None,
+        title: str | None = None,
+        external_id: str | None = None,
+    ) -> Json:
         """One that is posted through the API, by default by an app of some other CI."""
         check = _progress(conclusion) | {
             "id": next(_ids),
@@ -115,23 +155,31 @@ class Repository:
             "app": app or {"id": 77, "slug": "other-ci"},
             "check_suite": {"id": run["check_suite_id"] if run else 1},
             "output": {"title": title},
+            "external_id": external_id,
         }
-        self.check_runs.append(check | fields)
-        return self.check_runs[-1]
+        self.check_runs.append(check)
+        return check
 
-    def status(self, sha, context, state, by="other-ci[bot]"):
+    def status(self, sha: str, context: str, state: str, by: str = "other-ci[bot]") -> None:
         creator = {"login": by, "type": "Bot" if by.endswith("]") else "User"}
         status = {"id": next(_ids), "context": context, "state": state, "creator": creator}
-        self.statuses.insert(0, (sha, status))
+        self.statuses.insert(0, (sha, status | {"description": None}))
 
 
 class Pull:
-    def __init__(self, repository, number, files, base, fields):
+    def __init__(
+        self,
+        repository: Repository,
+        number: int,
+        files: Sequence[str | Json],
+        base: str,
+        fields: Json,
+    ) -> None:
         self.repository, self.name = repository, f"{repository.name}#{number}"
         self.url = f"https://github.localhost/{repository.name}/pull/{number}"
         self.files = [{"filename": each} if isinstance(each, str) else each for each in files]
-        self.reviews, self.comments, self.merges = [], [], []
-        self.fields = {
+        self.reviews, self.comments, self.merges = list[Json](), list[Json](), list[str]()
+        self.fields: Json = {
             "number": number,
             "state": "open",
             "title": "A stranger's title",
@@ -150,23 +198,29 @@ class Pull:
         self.change(**fields)
 
     @property
-    def sha(self):
-        return self.fields["head"]["sha"]
+    def sha(self) -> str:
+        return str(self.fields["head"]["sha"])
 
-    def change(self, **fields):
+    def change(self, **fields: object) -> None:
         self.fields |= {"updated_at": moment()} | fields
 
-    def push(self):
+    def push(self) -> str:
         self.change(head={"ref": "topic", "sha": self.repository.push("topic")})
         return self.sha
 
-    def review(self, state="APPROVED", by="reviewer", body="A stranger's words", role="MEMBER"):
-        said = {"id": next(_ids), "state": state, "body": body, "commit_id": self.sha}
+    def review(
+        self,
+        state: str = "APPROVED",
+        by: str = "reviewer",
+        body: str = "A stranger's words",
+        role: str = "MEMBER",
+    ) -> int:
+        said = {"id": (number := next(_ids)), "state": state, "body": body, "commit_id": self.sha}
         self.reviews.append(said | {"user": AUTHOR | {"login": by}, "author_association": role})
         self.change()
-        return said["id"]
+        return number
 
-    def merge(self):
+    def merge(self) -> str:
         commit = self.repository.push(self.fields["base"]["ref"])
         self.change(state="closed", merged_at=moment(), merge_commit_sha=commit, mergeable=None)
         return commit

@@ -1,0 +1,1 @@
+"""A stand-in for GitHub on loopback, for the real `gh` to speak to."""
