@@ -1,16 +1,23 @@
-"""GitHub and boards, through the real gh and git, against the stand-in on loopback."""
+"""What the tour does not size: boards, pull requests, blocks, other agents, and other hosts."""
 
+import itertools
 import json
+import os
 import random
 import shutil
+import statistics
 import sys
+import threading
 import time
 from functools import partial
 
 from benchmarks import timing
 from fleettools.rehearsal.github.repository import moment
+from fleettools.rehearsal.stand_in import Reply
+from tests.agents.test_contract import SHELLS, Agent
 from tests.boards.conftest import Plans, items
-from tests.support.box import Box
+from tests.hosts.network import Network
+from tests.support.box import Box, until
 from tests.support.dummies import Dummy
 from tests.support.github import GitHub
 
@@ -109,6 +116,67 @@ def quiet_hour():
         return len(github.asked), counted, time.perf_counter() - began
 
 
+def timed(call):
+    began = time.perf_counter()
+    call()
+    return 1000 * (time.perf_counter() - began)
+
+
+def answers():
+    """From the start of `fleet blocked answer` to the woken session's request."""
+    with Box() as box:
+        box.ok("fleet", "up")
+        box.start("one", "--goal", "hello")
+        arrived, found = threading.Event(), []
+        box.api.script("who answered", lambda _: arrived.set() or Reply("ok"))
+        for number in range(2 * ROUNDS):
+            ask = ("raise", f"Which, {number}?", "--recommend", "This", "--task", "one")
+            answer = ("answer", box.json("fleet", "blocked", *ask)["id"], "That")
+            found.append(timed(lambda: (box.ok("fleet", "blocked", *answer), arrived.wait(30))))  # noqa: B023
+            arrived.clear()
+            box.ok("fleet", "wait", "one")
+        return {"From `fleet blocked answer` to the request": statistics.median(found)}
+
+
+def of_an_agent(name):
+    with Box() as box:
+        box.cap(50)
+        box.ok("fleet", "up")
+        agent, slugs = Agent(box, name), (f"s{number}" for number in itertools.count())
+        agent.start("one", "hello")
+        lines = ("fleet status", "msg one hello --wait", "session-exit one", "session-resume one")
+        runs = {line: partial(box.ok, *line.split()) for line in lines}
+        found = timing.medians(runs, ROUNDS)
+        return found | timing.medians({"start-operator": lambda: agent.start(next(slugs), "hi")}, 3)
+
+
+def across_hosts():
+    with Network(3) as network:
+        here, *others = machines = network.machines
+        urls, session = [each.serve_etcd(machines) for each in machines], Dummy(here)
+        for each in others:
+            each.serve_ssh(here)
+        here.set("boards.known", "b")
+        item = "--board b --item A"
+        lines = (
+            "operator-here one",
+            "slug-owner one",
+            *(f"row-fence {x} {item}" for x in ("assign", "gate", "release")),
+        )
+        runs = {
+            line.removesuffix(f" {item}"): partial(here.ok, *line.split(), env=session.env)
+            for line in lines
+        }
+        found = {f"`{name}`, in files": ms for name, ms in timing.medians(runs, ROUNDS).items()}
+        here.configure(etcd=urls, ssh=[each.name for each in others])
+        until(lambda: not here.run("fleet", "hosts", "renew").returncode)
+        found |= {f"`{name}`, on etcd": ms for name, ms in timing.medians(runs, ROUNDS).items()}
+        lines = ("ssh host2 true", "fleet status --all-hosts", "fleet hosts renew")
+        return found | timing.medians(
+            {f"`{x}`": partial(here.ok, *x.split()) for x in lines}, ROUNDS
+        )
+
+
 def main():
     small, large = measure(30), measure(3000)
     print("| `fleet` | 30 items, ms | Of one `gh api` | 3,000 items, ms | Of one `gh api` |")
@@ -121,6 +189,13 @@ def main():
     asked, counted, seconds = quiet_hour()
     print(f"\n{SUBSCRIPTIONS} quiet subscriptions, for an hour:", end=" ")
     print(f"{asked:,} requests, {counted} counted, {seconds:.0f} s")
+    by_agent = {name: of_an_agent(name) for name in SHELLS}
+    print(f"\n| Milliseconds | {' | '.join(by_agent)} |\n|---|{'--:|' * len(by_agent)}")
+    for line in by_agent["claude"]:
+        print(f"| `{line}` | {' | '.join(f'{each[line]:.0f}' for each in by_agent.values())} |")
+    print("\n| | ms |\n|---|--:|")
+    for name, ms in (answers() | (across_hosts() if os.getuid() == 0 else {})).items():
+        print(f"| {name} | {ms:.0f} |")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from fleettools.rehearsal.soak.ledger import (
     Ledger,
     Life,
     Message,
+    Project,
     Promise,
     Recall,
     new_mark,
@@ -46,6 +47,16 @@ class Story:
             grants=[Grant("shared", "a", 30), Grant("shared", "b", 55)],
             recalls={sid: Recall(200) for sid in self.told},
         )
+        self.project = self.ledger.project = Project(
+            wakes={"heard": True, "waits": True, "killed": False},
+            excused=["waits"],
+            merges={"#1": (True, True), "#2": (False, False)},
+            written=["#1"],
+            on_the_board=["#1"],
+            announced=["A"],
+            runs={"job": 1},
+        )
+        self.wake("heard")
         self.turn("a", 14, self.first.mark)
         self.turn("a", 16, self.second.mark)
 
@@ -53,6 +64,9 @@ class Story:
         self.told[sid] += [Event(at, f"Read {mark}"), Event(at + 1, "", ends_turn=True)]
         marks = self.ledger.recalls[sid].marks
         marks[mark] = marks.get(mark, 0) + 1
+
+    def wake(self, words):
+        self.told["c"] += [Event(61, f"[wake 1 from fleet blocked] {words}"), Event(62, "", True)]
 
     def send(self, promise):
         self.ledger.messages.append(message := Message("msg", "b", 20, 21, promise))
@@ -71,7 +85,7 @@ def story():
 
 
 def test_a_clean_record_is_ok_with_every_invariant_checked(story):
-    assert judge(story.results(), []) == (Verdict.OK, "all 9 invariants held")
+    assert judge(story.results(), []) == (Verdict.OK, "all 13 invariants held")
 
 
 VIOLATIONS = {
@@ -92,6 +106,12 @@ VIOLATIONS = {
     "did not resume": lambda s: setattr(s.ledger.recalls["b"], "problem", "it did not resume"),
     "never tried": lambda s: s.ledger.recalls.pop("b"),
     "another history": lambda s: s.ledger.recalls["a"].marks.pop(s.first.mark),
+    "heard arrived 2 times": lambda s: s.wake("heard"),
+    "waits arrived 0 times": lambda s: s.project.excused.clear(),
+    "#2 was merged": lambda s: s.project.merges.update({"#2": (False, True)}),
+    "on the board 0 times": lambda s: s.project.on_the_board.clear(),
+    "announced 2 times": lambda s: s.project.announced.append("A"),
+    "job ran 2 times": lambda s: s.project.runs.update(job=2),
     "msg hung": lambda s: setattr(s.ledger.calls[0], "exit", HUNG),
     "KeyError": lambda s: setattr(s, "crashes", "watcher: KeyError\n"),
 }

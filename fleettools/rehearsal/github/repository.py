@@ -31,6 +31,7 @@ class Repository:
     def __init__(self, name: str) -> None:
         self.name, self.tips = name, {"main": new_sha()}
         self.commits = [self.tips["main"]]
+        self._numbers = itertools.count(1)
         self.pulls: dict[int, Pull] = {}
         self.workflows: dict[str, Json] = {}
         self.runs, self.check_runs, self.jobs = list[Json](), list[Json](), list[Json]()
@@ -50,7 +51,7 @@ class Repository:
         self, files: Sequence[str | Json] = ("app.py",), base: str = "main", **fields: Any
     ) -> Pull:
         self.tips.setdefault(base, new_sha())
-        number = len(self.pulls) + 1
+        number = next(self._numbers)
         return self.pulls.setdefault(number, Pull(self, number, files, base, fields))
 
     def run(

@@ -6,6 +6,7 @@ A tool's exit code says only what was promised. Whether that came true is read f
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -54,6 +55,10 @@ class Audit:
             "no slug with two owners": self._owners,
             "no conversation in two processes": self._processes,
             "every conversation resumable": self._resumes,
+            "no answer or review lost or repeated": self._wakes,
+            "no merge without evidence": self._merges,
+            "no board row lost or announced twice": self._board,
+            "no queued job run twice": self._runs,
             "no tool crashed or hung": self._tools,
         }
         found = {name: list(cases()) for name, cases in invariants.items()}
@@ -155,6 +160,34 @@ class Audit:
             marks = re.findall(MARK, "\n".join(earlier))
             wrong = [mark for mark in marks if recall.marks.get(mark) != marks.count(mark)]
             yield f"{sid} came back with another history, as to {wrong}" if wrong else None
+
+    def _wakes(self) -> Cases:
+        """A task's successor is told again, and has an answer in its first prompt as well."""
+        project = self._ledger.project
+        told = [
+            "\n".join(event.prompt for event in events if " from fleet " in event.prompt)
+            for events in self._transcripts.values()
+        ]
+        for words, is_promised in project.wakes.items():
+            times = max((each.count(words) for each in told), default=0)
+            is_lost = is_promised and not times and words not in project.excused
+            yield f"{words} arrived {times} times in one session" if times > 1 or is_lost else None
+
+    def _merges(self) -> Cases:
+        for name, (had_evidence, was_merged) in self._ledger.project.merges.items():
+            yield f"{name} was merged" if was_merged and not had_evidence else None
+
+    def _board(self) -> Cases:
+        project = self._ledger.project
+        for name in project.written:
+            times = project.on_the_board.count(name)
+            yield f"{name} is on the board {times} times" if times != 1 else None
+        for item, times in Counter(project.announced).items():
+            yield f"{item} was announced {times} times" if times > 1 else None
+
+    def _runs(self) -> Cases:
+        for key, times in self._ledger.project.runs.items():
+            yield f"{key} ran {times} times" if times > 1 else None
 
     def _tools(self) -> Cases:
         for call in self._ledger.calls:

@@ -14,10 +14,12 @@ import msgspec
 from fleettools.core import files, table, words
 from fleettools.core.command import command, progress, seconds
 from fleettools.core.verdict import Answer, Verdict, WrongUsage
+from fleettools.rehearsal.github.server import GitHub
 from fleettools.rehearsal.sandbox import Sandbox
 from fleettools.rehearsal.soak import transcripts
 from fleettools.rehearsal.soak.audit import Audit, Result
 from fleettools.rehearsal.soak.fleet import Fleet
+from fleettools.rehearsal.soak.projects import Projects
 from fleettools.rehearsal.soak.run import Soak
 
 Counts = dict[str, dict[str, int]]
@@ -32,8 +34,8 @@ Counts = dict[str, dict[str, int]]
 def soak(seed: int | None, length: float, sessions: int, cap: int, keep: bool) -> Answer:
     """Work a fleet in a sandbox while things go wrong at random, and audit what came of it.
 
-    It needs no account. It exits 1 if an invariant was broken, and 2 if too little happened to
-    judge; either way it keeps the evidence.
+    It needs gh, and no account. It exits 1 if an invariant was broken, and 2 if too little
+    happened to judge; either way it keeps the evidence.
     """
     if sessions <= cap:
         raise WrongUsage("--sessions must be more than --cap, or the cap is never tried")
@@ -41,10 +43,11 @@ def soak(seed: int | None, length: float, sessions: int, cap: int, keep: bool) -
     progress(f"The seed is {seed}")
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
-    with Sandbox() as box:
+    with Sandbox() as box, GitHub(box) as github:
         fleet = Fleet(box, seed, sessions, cap)
-        (run := Soak(fleet, seed, length)).run()
+        (run := Soak(fleet, projects := Projects(fleet, github), seed, length)).run()
         box.end_processes()
+        projects.take_stock()
         results, seen = _audit(fleet), _seen(fleet)
         verdict, reason = judge(results, run.untried())
         evidence = _keep_evidence(fleet) if verdict or keep else None

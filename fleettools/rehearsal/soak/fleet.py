@@ -60,18 +60,18 @@ class Fleet:
 
     def set_up(self) -> None:
         self.box.settings(permissions={"defaultMode": "default", "allow": ["Bash"]})
-        self._must("fleet", "up", "--statusline")
+        self.must("fleet", "up", "--statusline")
         for name in ACCOUNTS:
-            self._must("ccswitch", "mint", name, "--stdin", stdin=self.box.subscription(name).token)
+            self.must("ccswitch", "mint", name, "--stdin", stdin=self.box.subscription(name).token)
         for key, value in SETTINGS.items():
-            self._must("fleet", "config", key, value)
+            self.must("fleet", "config", key, value)
         self.set_cap(self.ledger.cap)
-        self._must("ccswitch", "snapshot")
+        self.must("ccswitch", "snapshot")
 
     def set_cap(self, sessions: int) -> None:
-        self._must("fleet", "config", "session_cap.max_sessions", str(sessions))
+        self.must("fleet", "config", "session_cap.max_sessions", str(sessions))
 
-    def _must(self, *command: str, stdin: str = "") -> None:
+    def must(self, *command: str, stdin: str = "") -> None:
         if (call := self.run(*command, stdin=stdin)).exit:
             raise CouldNotLook(f"the sandbox could not be set up: {call.said}")
 

@@ -103,6 +103,19 @@ class Call(msgspec.Struct):
         return (self.stdout + self.stderr).strip()
 
 
+class Project(msgspec.Struct):
+    wakes: dict[str, bool] = {}
+    """The words of each answer and review, and whether a tool promised to tell of it."""
+    excused: list[str] = []
+    """Those that still wait in the mail, or whose task was closed and had left."""
+    merges: dict[str, tuple[bool, bool]] = {}
+    """Whether each pull request had the evidence, and whether it was merged."""
+    written: list[str] = []
+    on_the_board: list[str] = []
+    announced: list[str] = []
+    runs: dict[str, int] = {}
+
+
 class Ledger(msgspec.Struct):
     cap: int
     calls: list[Call] = []
@@ -120,6 +133,7 @@ class Ledger(msgspec.Struct):
     lives: list[Life] = []
     grants: list[Grant] = []
     recalls: dict[str, Recall] = {}
+    project: Project = msgspec.field(default_factory=Project)
     calm_at: float = float("inf")
     """When the work and the faults stopped."""
 

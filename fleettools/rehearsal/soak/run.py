@@ -16,6 +16,7 @@ from fleettools.rehearsal.soak.faults import Faults
 from fleettools.rehearsal.soak.fleet import Actor, Fleet, outcome
 from fleettools.rehearsal.soak.ledger import OK, Tally
 from fleettools.rehearsal.soak.person import Person
+from fleettools.rehearsal.soak.projects import Projects
 from fleettools.rehearsal.soak.work import Work
 
 AT_ONCE = 5
@@ -27,11 +28,12 @@ TELL_EVERY = 60.0
 
 
 class Soak:
-    def __init__(self, fleet: Fleet, seed: int, seconds: float) -> None:
+    def __init__(self, fleet: Fleet, projects: Projects, seed: int, seconds: float) -> None:
         self._fleet, self._seed, self._seconds, self.tally = fleet, seed, seconds, Tally()
         self._work, self._person = Work(fleet), Person(fleet)
-        self._jobs = self._work.jobs()
-        self._callers = self._work.actors()
+        self._projects = projects
+        self._jobs = [*self._work.jobs(), *projects.jobs()]
+        self._callers = [*self._work.actors(), *projects.actors()]
         self.actions = [*self._callers, *self._jobs]
         self._faults = Faults(fleet, longest=seconds / 3)
         self.faults = [*self._faults.actors(), self._person.actor()]
@@ -47,6 +49,7 @@ class Soak:
         fleet, closed = self._fleet, threading.Event()
         try:
             fleet.set_up()
+            self._projects.set_up()
             background = [self._begin(self._count_heads, closed)]
             progress(f"Starting {len(fleet.slugs)} sessions under a cap of {fleet.ledger.cap}")
             self._for_each(fleet.slugs, self._open)
@@ -56,6 +59,7 @@ class Soak:
             fleet.calm.set()
             self._join(storm)
             self._faults.parting_jump()
+            self._projects.catch_up()
             self._close()
             closed.set()
             self._join(background)
