@@ -100,7 +100,8 @@ def obligations(task: Task) -> str:
         lines.append(f"Every so often, run: fleet task heartbeat {slug}")
     if task.has_criterion and os.path.exists(notes := tasks.path(slug, tasks.HAND_OVER)):
         lines.append(f"Another session worked on it before you. First read {notes}")
-    lines += [str(each) for each in block.of(slug, task.thread)[:MOST_BLOCKS]]
+    for each in block.of(slug, task.thread)[:MOST_BLOCKS]:  # an answer follows as a letter
+        lines.append(f"Its block {each.id} is {each.state}; see fleet blocked show {each.id}")
     return "".join(f"\n{line}" for line in ["", *lines]) if lines else ""
 
 

@@ -38,8 +38,9 @@ def cleaner(board: str, mode: str, dry_run: bool) -> Answer:
 
     if applies := mode == "apply" and not dry_run:
         retired = published.write(place, retire, "retire what is finished")[0]
-        with lease.store_for(f"boards/{place.name}").edit() as book:
-            book.leases = {item: held for item, held in book.leases.items() if item not in retired}
+        if retired and places.owns_its_name(place):
+            with lease.store_for(f"boards/{place.name}").edit() as book:
+                book.leases = {item: x for item, x in book.leases.items() if item not in retired}
     else:
         retired = retire(published.read(place).draft)
     count = words.count(len(retired), "item")

@@ -6,6 +6,7 @@ import click
 
 from fleettools.boards import status
 from fleettools.boards.status import Status
+from fleettools.core import words
 from fleettools.core.command import command
 from fleettools.core.verdict import Answer, CouldNotLook, Verdict
 from fleettools.records.board import places, published, setup
@@ -35,6 +36,8 @@ def finisher(board: str, ref: str | None, task: str | None) -> Answer:
     lines = status.listing(
         [f"{x} {state}: {items[x].title if x in items else 'removed'}" for x, state in left.items()]
     )
+    if cancelled := [x for x in derived.having(Status.CANCELLED) if x not in withdrawn]:
+        lines.append(f"cancelled, and not counted: {words.some(cancelled)}")
     if withdrawn:
         lines.append(f"To let those go, a person runs: fleet board driver-setup {task} --start")
     done, total = len(counted) - len(left), len(counted)

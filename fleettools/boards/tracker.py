@@ -96,6 +96,8 @@ class _Refresh:
             is_ours = is_ours or (not self.dry_run and places.is_known(place))
             draft = published.read(place).draft
             derived = self._apply(draft)
+            if is_ours:
+                self._promise(derived)
             if announces and not self.dry_run:
                 said = slacker.announce(place, draft.board, derived)
                 self.problems += said.notes
@@ -120,6 +122,15 @@ class _Refresh:
                 if is_ours and self.name in places.located():
                     progress.behind(self.name, str(failure))
         return Outcome(self.name, text or "not current", self.problems, was_changed)
+
+    def _promise(self, derived: Derived) -> None:
+        """An item that is added after a driver's start is that driver's too."""
+        counted = [x for x, found in derived.statuses.items() if found is not Status.CANCELLED]
+        for slug in (each.slug for each in self.drivers if not {*counted} <= {*each.promised}):
+            with tasks.locked(slug):
+                if (task := tasks.load(slug)) and task.is_open and (own := setup.load(slug)):
+                    own.promised = [*dict.fromkeys(own.promised + counted)]
+                    setup.save(own)
 
     def _apply(self, draft: Draft) -> Derived:
         """What could not be read is left as it was."""

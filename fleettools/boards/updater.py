@@ -27,7 +27,10 @@ def updater(board: str, item: str, pr: str, replacing: str | None, dry_run: bool
     draft = published.read(place := places.find(board)).draft
     repo, item = draft.board.repo, _find(draft, item).id
     name, old = _named(pr, repo), _named(replacing, repo) if replacing else None
-    _insist_on_the_fence(place.name, item)
+    if places.owns_its_name(place):
+        _insist_on_the_fence(place.name, item)
+    if old and caller.is_for_a_session() and pulls.read(old).standing != "closed":
+        raise Refused(f"a session replaces only a pull request that was closed, and {old} was not")
     if pulls.read(name).standing == "closed":
         raise Refused(f"{name} was closed without being merged, so it closes nothing")
 

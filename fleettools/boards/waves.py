@@ -14,6 +14,8 @@ from fleettools.records.board.model import Item
 
 PARALLEL, CONFLICTING, UNKNOWN = "parallel", "conflicting", "unknown"
 
+_NO_ONE_PATH = r"^.:|[;\s\x00-\x1f]|,(?![^{]*})"
+
 Path = tuple[str, ...]
 
 
@@ -113,11 +115,7 @@ def _claimed(written: list[str]) -> list[Path]:
     found = []
     for each in written:
         text = unicodedata.normalize("NFC", each.replace("\\", "/")).casefold()
-        if (
-            text.startswith(("/", "~"))
-            or ".." in text.split("/")
-            or re.search(r"^.:|, |;|\n", text)
-        ):
+        if text.startswith(("/", "~")) or ".." in text.split("/") or re.search(_NO_ONE_PATH, text):
             return []
         literal = re.sub(r"(?s)[^/]*[*?[{].*", "", text) if re.search(r"[*?[{]", text) else text
         found.append(tuple(name for name in literal.split("/") if name not in ("", ".")))

@@ -124,6 +124,7 @@ def sweep(dry_run: bool) -> Answer:
     return answer
 
 
+_REMINDER = "This has not been recorded as applied."
 GONE, IGNORED = "its session has gone", "its session does not apply it"
 ASK, TELL, REMIND = "a person is asked", "its session is told", "its session is reminded"
 
@@ -138,7 +139,7 @@ def _chase(
         settling.ask_a_person(block.id)
     if not block.is_waiting:
         if is_gone is False:
-            settling.tell_its_raiser(block.id, again=step == REMIND)
+            settling.tell_its_raiser(block.id, again=_REMINDER * (step == REMIND))
         settling.let_its_task_go(block)
     return step
 

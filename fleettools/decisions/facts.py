@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from contextlib import AbstractContextManager, nullcontext
 
@@ -10,12 +11,11 @@ import click
 
 from fleettools.core import alerts, git, given, words
 from fleettools.core.command import TakesText, command, dry_run
-from fleettools.core.verdict import Answer, CouldNotLook, Refused
+from fleettools.core.verdict import Answer, CouldNotLook, Refused, WrongUsage
 from fleettools.decisions import settling
 from fleettools.decisions.listing import id_argument
 from fleettools.observe import caller, owner
 from fleettools.records import block as blocks
-from fleettools.records import post
 from fleettools.records import task as tasks
 from fleettools.records.block import Block, Fact, Kind
 
@@ -53,6 +53,20 @@ def _said(block: Block, dry_run: bool, more: str = "", notes: list[str] | None =
     )
 
 
+def _spelt_out(text: str, options: list[str]) -> str:
+    """An answer is final, so a number that could mean two things is refused."""
+    if not (options and re.fullmatch("[0-9]{1,9}", text)) or text in options:
+        return text
+    values = [found[0] for option in options if (found := re.match("[0-9]+", option))]
+    if not 1 <= int(text) <= len(options):
+        if values:
+            return text
+        raise WrongUsage(f"there is no option {text}; there are {len(options)}")
+    if text in values or len(values) == len(options):
+        raise WrongUsage(f"{text} could be option {text} or a value; write the answer out")
+    return options[int(text) - 1]
+
+
 @command(example='fleet blocked answer 3fa9c1 "SQLite, and keep it under data/"', cls=TakesText)
 @id_argument
 @click.argument("text")
@@ -63,9 +77,7 @@ def answer(id_: str, text: str, dry_run: bool) -> Answer:
     From inside a session it is recorded as that session's, and cannot settle what is a person's.
     """
     block = blocks.existing(id_)
-    numbered = {str(number): option for number, option in enumerate(block.options, 1)}
-    if not any(option[:1].isdecimal() for option in block.options):  # or 2 could mean either
-        text = numbered.get(text.strip(), text)
+    text = _spelt_out(text.strip(), block.options)
     settling.insist_it_can_be_answered(block, (fact := _fact(text, "the answer")).kind)
     notes = [] if dry_run else settling.answer(block.id, fact)
     block.answer = fact
@@ -91,7 +103,7 @@ def applied(id_: str, evidence: str, revision: str | None, dry_run: bool) -> Ans
         block.verified = fact if commit else block.verified
     against = block.verified.source if block.verified else "no named revision"
     if not dry_run:
-        _stop_reminding(block)
+        settling.take_its_letter_back(block)
         settling.note(block, fact.by, f"is applied, and verified against {against}: {fact.text}")
     return _said(
         block, dry_run, f", against {against}" if block.verified else ", and is not verified"
@@ -108,16 +120,12 @@ def _commit(block: Block, revision: str) -> str:
     return found
 
 
-def _stop_reminding(block: Block) -> None:
-    if block.sending:
-        post.discard(f"{post.folder(post.Letter)}/{block.sending}")
-
-
 @command(example='fleet blocked needs 3fa9c1 "write access to the staging database"', cls=TakesText)
 @id_argument
 @click.argument("capability")
+@click.option("--met", is_flag=True, help="It has that now, so wake it to try again.")
 @dry_run
-def needs(id_: str, capability: str, dry_run: bool) -> Answer:
+def needs(id_: str, capability: str, met: bool, dry_run: bool) -> Answer:
     """Record that an answer cannot be applied for lack of something, and tell a person."""
     fact = _fact(capability, "the capability")
     with _editing(id_, dry_run) as block:
@@ -125,11 +133,16 @@ def needs(id_: str, capability: str, dry_run: bool) -> Answer:
         _insist_it_is_ours(block)
         if block.applied:
             raise Refused(f"{block.id} has been applied")
-        block.needs = fact
+        block.needs = None if met else fact
     if dry_run:
         return _said(block, dry_run)
+    if met:
+        settling.note(block, fact.by, f"can now be applied, with: {fact.text}")
+        news = f"{fact.by} says that you now have: {fact.text}"
+        return _said(block, dry_run, notes=settling.tell_its_raiser(block.id, again=news))
     settling.note(block, fact.by, f"cannot be applied without: {fact.text}")
-    text = f"{block.label} lacks the means to apply an answer; see fleet blocked show {block.id}"
+    remedy = f"once it has them, run: fleet blocked needs {block.id} TEXT --met"
+    text = f"{block.label} lacks the means to apply an answer; {remedy}"
     alerts.notify(alerts.line(text, fact.text))
     return _said(block, dry_run, notes=alerts.send())
 
@@ -144,12 +157,12 @@ def withdraw(id_: str, dry_run: bool) -> Answer:
         _insist_it_is_ours(block)
         if block.applied or (block.answer and fact.kind is not Kind.PERSON):
             raise Refused(f"{block.id} is {block.state}; see fleet blocked show {block.id}")
-        was_waiting, block.withdrawn = block.is_waiting, block.withdrawn or fact
+        block.withdrawn = block.withdrawn or fact
     notes = []
     if not dry_run and block.withdrawn is fact:
-        _stop_reminding(block)
+        settling.take_its_letter_back(block)
         settling.note(block, fact.by, "is withdrawn")
         settling.let_its_task_go(block)
-        if was_waiting and not caller.session():  # it is waiting for a wake
+        if not caller.session():  # it is waiting for a wake, or about to apply the answer
             notes = settling.tell_of_withdrawal(block)
     return _said(block, dry_run, notes=notes)

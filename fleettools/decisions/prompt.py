@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from fleettools.core import scrub
 from fleettools.decisions.ladder import Vote
@@ -26,8 +27,11 @@ Answer with one JSON object and nothing else. Its keys are "decision", which is 
 
 def choices(block: Block) -> list[str]:
     """A recommendation that only argues for an option is not another one."""
-    recommended = block.recommendation.casefold()
-    is_listed = any(option.casefold() in recommended for option in block.options)
+    recommended, *options = (
+        " ".join(["", *re.findall(r"\w+", text.casefold()), ""])
+        for text in (block.recommendation, *block.options)
+    )
+    is_listed = any(option in recommended or recommended in option for option in options)
     return block.options if is_listed else [*block.options, block.recommendation]
 
 

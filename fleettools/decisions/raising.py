@@ -17,7 +17,7 @@ from fleettools.observe.roster import Session
 from fleettools.records import block as blocks
 from fleettools.records import schedule
 from fleettools.records import task as tasks
-from fleettools.records.block import RESERVED, Block
+from fleettools.records.block import RESERVED, Block, Fact, Kind
 from fleettools.records.task import Task, TaskState
 
 MOST_BYTES = 10_000
@@ -69,7 +69,7 @@ def raise_(
         options=[*{given.text(x, "an option", MOST_OF_AN_OPTION).strip(): 0 for x in options}],
         recommendation=given.text(recommend, "the recommendation", MOST_OF_AN_OPTION).strip(),
         reserved=f"it is {' and '.join(reasons)}" if reasons else None,
-        holds_task=task is not None,
+        holds_task=_parks(task, caller.described(session)),
     )
     if dry_run:
         return Answer("OK it would be raised", task=block.task)
@@ -106,18 +106,33 @@ def _task(slug: str | None, session: Session | None) -> Task | None:
     return task
 
 
+def _parks(task: Task | None, raised_by: str) -> bool:
+    """False for a task that a person has parked, which no answer is to set going."""
+    if not task or task.state is TaskState.ACTIVE:
+        return task is not None
+    parkings = [x for x in tasks.entries(task.slug) if x.text.startswith(f"it is {task.state}")]
+    return not parkings or parkings[-1].author == raised_by or "for the block" in parkings[-1].text
+
+
 def _keep(block: Block) -> Block:
     """Returns the one that stands: a question that is raised twice is one block."""
+
+    def asked(each: Block) -> object:
+        return each.question.split(), each.options
+
     with blocks.locked():
         others = blocks.of(block.task, block.thread)
-        same = (x for x in others if (x.digest, x.options) == (block.digest, block.options))
-        standing = next(same, block)
+        standing = next((each for each in others if asked(each) == asked(block)), block)
         if standing is block and sum(each.is_waiting for each in others) >= MOST_WAITING:
             raise Refused(f"{block.label} has {MOST_WAITING} questions waiting already")
         if block.reserved:
             RESERVED.add(block.digest)
-            if standing.answer and standing.answer.kind is not blocks.Kind.PERSON:
-                standing = block  # that answer was given before this was known
+            if standing.answer and standing.answer.kind is not Kind.PERSON:
+                why = f"raised again, for a person, as {block.id}"
+                standing.withdrawn = Fact(why, Kind.SESSION, block.raised_by, block.raised_at)
+                blocks.save(standing)
+                settling.take_its_letter_back(standing)
+                standing = block
         elif block.digest in RESERVED.all():
             block.reserved = "it was a person's when it was last raised"
         if standing.is_waiting:

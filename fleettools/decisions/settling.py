@@ -6,11 +6,12 @@ Each step can be repeated, so the sweep finishes whatever a crash has cut short.
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 
 from fleettools.act import own, wakes
 from fleettools.core import alerts, clock, settings
 from fleettools.core.log import log
-from fleettools.core.verdict import Refused
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe.reach import Reach
 from fleettools.records import block as blocks
 from fleettools.records import post, terms
@@ -47,6 +48,9 @@ def answer(id_: str, fact: Fact) -> list[str]:
     notes = tell_its_raiser(block.id)
     note(block, fact.by, f"is answered ({fact.kind}): {fact.text}")
     let_its_task_go(block)
+    with suppress(CouldNotLook):
+        if Reach().has_gone(raiser(block)[0]):
+            notes.append(f"It waits: {block.label} has no session; see session-resume")
     return notes
 
 
@@ -64,8 +68,8 @@ def note(block: Block, author: str, text: str) -> None:
                 tasks.register(task.slug, author, task.epoch, f"the block {block.id} {text}")
 
 
-def tell_its_raiser(id_: str, *, again: bool = False) -> list[str]:
-    """Once for each session that comes to own it, and once more with `again`."""
+def tell_its_raiser(id_: str, *, again: str = "") -> list[str]:
+    """Once for each session that comes to own it, and once more under the words of `again`."""
     with blocks.locked():
         block = blocks.existing(id_)
         notes, (thread, sid) = wakes.release(block.sending), raiser(block)
@@ -75,7 +79,7 @@ def tell_its_raiser(id_: str, *, again: bool = False) -> list[str]:
             or (block.told_thread == thread and not again)
         ):
             return notes
-        text = "This has not been recorded as applied.\n" * again + str(block)
+        text = f"{again}\n{block}".lstrip()
         key = f"block-{time.time_ns()}"
         letter = Letter(
             thread=thread, key=key, sid=sid, text=text, sender="fleet blocked", wake=True
@@ -86,11 +90,17 @@ def tell_its_raiser(id_: str, *, again: bool = False) -> list[str]:
         return wakes.release(block.sending)
 
 
+def take_its_letter_back(block: Block) -> None:
+    if block.sending:
+        post.discard(f"{post.folder(Letter)}/{block.sending}")
+
+
 def tell_of_withdrawal(block: Block) -> list[str]:
     thread, sid = raiser(block)
     if Reach().has_gone(thread):
         return []
-    text = f"The block {block.id} was withdrawn, and will get no answer. It asked: {block.question}"
+    so = "DO NOT APPLY its answer" if block.answer else "it will get no answer"
+    text = f"The block {block.id} was withdrawn, so {so}. It asked: {block.question}"
     return wakes.leave(Letter(thread=thread, sid=sid, text=text, sender="fleet blocked", wake=True))
 
 

@@ -33,6 +33,10 @@ def config(key: str | None, text: str | None, dry_run: bool) -> Answer:
         value = settings.get(key)
         return Answer(settings.show(value), key=key, value=value)
     value = settings.parse(key, text)
+    if settings.known(key).startswith("decide."):
+        from fleettools.observe import caller
+
+        caller.insist_on_no_session("choosing who may answer for you")
     if settings.known(key) in URLS:
         _check_urls(value)
     notes = []

@@ -7,7 +7,7 @@ import time
 from fleettools.act import own
 from fleettools.core.verdict import CouldNotLook, Refused, Verdict
 from fleettools.observe import artifacts
-from fleettools.records import result, terms
+from fleettools.records import block, result, terms
 from fleettools.records import task as tasks
 from fleettools.records.task import Task, TaskState
 from fleettools.records.terms import Phase
@@ -40,6 +40,10 @@ def insist_it_may_close(edit: Edit, state: TaskState) -> None:
     task = edit.task
     if not (edit.by and task.is_open):
         return
+    if state is TaskState.DONE and (left := block.of(task.slug, task.thread)):
+        raise Refused(
+            f"{task.slug} is not done: its block {left[0].id} is {left[0].state}, and not applied"
+        )
     if state is TaskState.DONE and task.has_criterion:
         insist_on_evidence(task, checks=not edit.dry_run)
         if task.awaits_its_parent:

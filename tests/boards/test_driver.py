@@ -80,10 +80,15 @@ def test_a_driver_cannot_finish_by_taking_items_off_its_board(bare_box, github, 
     box, session = bare_box, Dummy(bare_box)
     box.set("boards.known", "[]")
     github.app.pull().merge()
-    plans.publish(items("A; prs = 1", "B", "C"))
+    plans.publish(items("A; prs = 1", "B"))
     start = (*SETUP, "ship", "--board", "launch.toml", "--off", "slacker", "--start")
     box.ok(*start, env=session.env)
     assert json.loads(box.ok("fleet", "config", "boards.known")) == [f"{box.project}/launch.toml"]
+    plans.publish(items("A; prs = 1", "B", f"C; prs = '{github.app.pull().name}'"))
+    box.ok("fleet", "board", "refresh-tracker")
+    box.fails(
+        1, "fleet", "board", "updater", "launch", "C", "--pr", 1, "--replacing", 2, env=session.env
+    )
     plans.publish(items("A; prs = 1", "B; cancelled = true"))
     box.ok(*start, env=session.env)
     assert "1 of 3 done" in box.fails(1, "fleet", "task", "check", "ship")

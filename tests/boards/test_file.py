@@ -101,6 +101,7 @@ def test_items_that_are_written_in_one_list_can_be_changed_too():
         ('[[item]]\nid = "A"\nprs = [3]', "#3 is in no repository"),
         ('[[item]]\nid = "A"\npaths = [true]', "paths should be text"),
         ('[item]\nid = "A"', "begins with the line"),
+        ('[[itme]]\nid = "A"', "write ..item"),
         ('[[items]]\nid = "A"', "write ..item"),
         ("[[item]]\n" * 20_001, "over 20,000"),
     ],

@@ -23,7 +23,9 @@ def planned(*rows):
         ("**/*.py", "docs", "conflicting"),
         (".", "docs", "conflicting"),
         ("src/../docs", "lib", "unknown"),
-        ("src/a, docs", "docs", "unknown"),
+        ("src/a,docs", "docs", "unknown"),
+        ("src/a docs", "docs", "unknown"),
+        ("src/{a,b}", "docs", "parallel"),
         ("", "docs", "unknown"),
     ],
 )

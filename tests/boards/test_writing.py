@@ -86,6 +86,9 @@ def test_the_fence_knows_a_boards_items_and_the_updater_its_holders(bare_box, gi
     update = (*BOARD, "updater", "launch", "A", "--pr", github.app.pull().name)
     assert "is held by" in box.fails(1, *update, env=other.env)
     box.ok(*update, env=holder.env)
+    box.commit(box.home / "other", **{"launch.toml": items("A; cancelled = true")})
+    box.ok(*BOARD, "cleaner", "~/other/launch.toml", "--mode", "apply")
+    box.fails(9, *assign, "A", env=other.env)
 
 
 def test_the_cleaner_needs_a_mode_and_retires_only_what_is_finished(bare_box, github, plans):

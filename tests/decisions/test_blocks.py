@@ -174,13 +174,31 @@ def test_the_sweep_chases_an_answer_to_a_successor_and_then_tells_a_person(bare_
     assert "does not apply it" in webhook.messages[-1]
     box.ok(*BLOCKED, "needs", id_, "a Redis server", env=second.env)
     assert (swept(hours=99), counts(box)["needs"]) == ([], 1)
+    assert "not applied" in box.fails(1, "fleet", "task", "done", "store", env=second.env)
+    box.ok(*BLOCKED, "needs", id_, "port 6379", "--met")
+    assert "you now have: port 6379" in letters(box)[0]["text"]
+    box.ok(*BLOCKED, "withdraw", id_)
+    assert "DO NOT APPLY" in letters(box)[0]["text"]
+
+
+def test_no_answer_passes_to_another_question_or_outlives_its_becoming_a_persons(bare_box):
+    box, session = bare_box, worker(bare_box)
+    box.ok("fleet", "task", "park", "store")
+    box.fails(64, *BLOCKED, "answer", first := raised(box, session, "Drop age > 30?"), "3")
+    box.ok(*BLOCKED, "answer", first, "yes", env=session.env)
+    assert box.task("store")["state"] == "awaiting-human", "a person parked it"
+    again = {raised(box, session, "Drop age > 30?", "--irreversible") for _ in range(2)}
+    assert len({first, *again, raised(box, session, "Drop age < 30?")}) == 3
+    box.ok(*BLOCKED, "sweep")
+    assert (letters(box), box.json(*BLOCKED, "show", first)["state"]) == ([], "withdrawn")
+    box.fails(1, "fleet", "config", "decide.enabled", "true", env=session.env)
 
 
 def test_a_fresh_session_is_told_of_its_tasks_blocks_in_its_first_prompt(box):
     session = worker(box)
     id_ = raised(box, session)
     session.kill()
-    assert f"The block {id_} has no answer yet" in box.start("store", "--goal", "go on").heard()[0]
+    assert f"Its block {id_} is open" in box.start("store", "--goal", "go on").heard()[0]
 
 
 def test_a_count_that_could_not_be_taken_is_absent(bare_box):

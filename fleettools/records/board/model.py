@@ -20,7 +20,7 @@ DERIVED = (STATUS, RETIRED, WAITING)
 _NEAR_MISSES = {
     "depends_on": ("after", "deps", "depends", "dependencies", "needs"),
     "paths": ("path", "files"),
-    "prs": ("pr", "pulls"),
+    "prs": ("pr", "pulls", "pull_request", "pull_requests", "closes", "closed_by"),
     "cancelled": ("canceled",),
 }
 
@@ -75,8 +75,10 @@ def _board(document: Fields, whole: bool) -> Board:
     fields = _with_plain_keys({k: v for k, v in document.items() if plain(k) != ITEMS})
     if not all(type(rows) is list and all(type(x) is dict for x in rows) for rows in written):
         raise ValueError("each item begins with the line [[item]]")
-    if "items" in fields and isinstance(fields["items"], list):
-        raise ValueError("it has [[items]]; write [[item]]")
+    for key, value in fields.items():
+        is_near = len(key) <= len(ITEMS) + 1 and key[:1] == "i" and len({*key} & {*ITEMS}) >= 3
+        if is_near and type(value) is list and any(type(x) is dict and "id" in x for x in value):
+            raise ValueError(f"it has [[{key}]]; write [[item]]")
     if sum(map(len, written)) > MOST_ITEMS:
         raise ValueError(f"it has over {MOST_ITEMS:,} items")
     repo = github_names.repo(str(fields["repo"])) if fields.get("repo") else ""

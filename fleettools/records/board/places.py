@@ -58,8 +58,13 @@ def is_known(place: Place) -> bool:
     return (other := find(place.name)).key == place.key and other.branch == place.branch
 
 
+def owns_its_name(place: Place) -> bool:
+    """False if a known board has that name, and so has the fences that go by it."""
+    return place.name not in located() or is_known(place)
+
+
 def insist_its_name_is_free(place: Place) -> None:
-    if place.name in located() and not is_known(place):
+    if not owns_its_name(place):
         raise Refused(f"another board is named {place.name}: {scrub.redact(known()[place.name])}")
 
 

@@ -162,7 +162,7 @@ class Audit:
             yield f"{sid} came back with another history, as to {wrong}" if wrong else None
 
     def _wakes(self) -> Cases:
-        """A task's successor is told again, and has an answer in its first prompt as well."""
+        """A task's successor is told again."""
         project = self._ledger.project
         told = [
             "\n".join(event.prompt for event in events if " from fleet " in event.prompt)
