@@ -6,7 +6,7 @@ const STARTED_AT = Date.now() - 1000 * process.uptime();
 export default function (pi) {
   pi.registerFlag("fleet-state", { description: "Where fleettools keeps sessions", type: "string" });
   const at = (name) => `${pi.getFlag("fleet-state")}/${name}`;
-  let follows = null;
+  const kept = (globalThis.fleettools ??= { sid: null, follows: [] }); // this is loaded again for each conversation
 
   function replace(path, make) {
     fs.mkdirSync(path.slice(0, path.lastIndexOf("/")), { recursive: true, mode: 0o700 });
@@ -30,27 +30,30 @@ export default function (pi) {
     if (isWritten) fs.rmSync(`${file}.early`, { force: true });
   }
 
-  function on(event, status, before = () => {}) {
+  // `status` gives the state that the event leaves it in, if the event changes that.
+  function on(event, status = () => null) {
     pi.on(event, (details, ctx) => {
+      const path = at(`live/${process.pid}.pi`);
       try {
-        before(details);
         linkTranscript(ctx.sessionManager);
-        if (!status) return;
         const sessionId = ctx.sessionManager.getSessionId();
-        const entry = { sessionId, cwd: ctx.cwd, startedAt: STARTED_AT, status, statusUpdatedAt: Date.now(), follows };
-        write(at(`live/${process.pid}.pi`), JSON.stringify(entry));
+        const entry = { sessionId, cwd: ctx.cwd, startedAt: STARTED_AT, status: status(details, sessionId) };
+        if (entry.status) write(path, JSON.stringify({ ...entry, statusUpdatedAt: Date.now(), follows: kept.follows }));
       } catch {
-        // With no entry, fleettools takes its state for unknown, and leaves it alone.
-        fs.rmSync(at(`live/${process.pid}.pi`), { force: true });
+        fs.rmSync(path, { force: true }); // so its state is unknown, and it is left alone
       }
     });
   }
 
-  on("session_start", "idle", ({ reason, previousSessionFile }) => {
-    follows = reason === "new" ? previousSessionFile?.match(/_([0-9a-f-]{36})\.jsonl/)?.[1] : null;
+  on("session_start", ({ reason }, sid) => {
+    if (sid !== kept.sid) kept.follows = reason === "new" ? [...kept.follows, kept.sid] : [];
+    kept.sid = sid;
+    return "idle";
   });
-  on("agent_start", "busy");
-  on("before_provider_request", null);
-  on("tool_execution_start", null);
-  on("agent_end", "idle");
+  on("agent_start", () => "busy");
+  on("before_provider_request");
+  on("tool_execution_start");
+  // After an error it may try again, and a compaction may be given up. No event says either.
+  on("agent_end", ({ messages }) => (messages.at(-1)?.stopReason === "error" ? "unsure" : "idle"));
+  on("session_before_compact", () => "unsure");
 }

@@ -30,8 +30,8 @@ def hand_over(host: str | None, stdin: str = "", **instead: object) -> NoReturn:
     assert host
     context = click.get_current_context()
     command = _as_typed(context, context.params | {"host": None} | instead)
-    if any(scrub.redact(word) != word for word in command):
-        raise WrongUsage("an argument seems to hold a secret, and none is sent to another machine")
+    if any(scrub.redact(word) != word for word in command) or scrub.holds_a_token(stdin):
+        raise WrongUsage("this seems to hold a secret, and none is sent to another machine")
     who = f"{caller.described(own)}, on" if (own := caller.session()) else "a shell on"
     try:
         reply = ssh.run(

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from fleettools.act import launch
+from fleettools.act import environment, launch
 from fleettools.act.launch import Launched, Plan
-from fleettools.core import clock, files, paths
+from fleettools.core import clock, files, paths, programs
 from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import address, agents, flags, transcript
 from fleettools.observe.lines import User
-from fleettools.records import archive
+from fleettools.records import archive, lease
 from fleettools.records.session import Departure, SessionRecord
 
 LINGERS = 10.0
@@ -59,7 +59,11 @@ def resume(wanted: Plan) -> Launched:
             raise Refused(f"{wanted.sid} has moved on to another UUID; try again")
         if not transcript.find(wanted.sid, wanted.cwd):
             archive.put_back(wanted.sid)
-        return launch.launch(wanted)
+        launched = launch.launch(wanted)
+    with suppress(CouldNotLook):  # its slug's lease may have run out while it was away
+        if lease.sharing():
+            programs.detach([programs.ours("fleet"), "hosts", "renew"], environment.for_a_child())
+    return launched
 
 
 def flags_of(record: SessionRecord, its_transcript: str | None) -> list[str]:

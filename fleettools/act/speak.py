@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from fleettools.act import gate, inbox, keyboard
+from fleettools.act import gate, inbox, keyboard, track
 from fleettools.core import clock, files, paths, process
 from fleettools.core.log import log
 from fleettools.core.verdict import CouldNotLook, Refused
@@ -105,6 +105,8 @@ def deliver(
     with gate.alone_with(session):
         if (earlier := journal.load()) and (found := _settle(earlier, session)):
             return found
+        if not session.agent.is_wired:  # no hook writes down the UUID that it has chosen
+            track.record_of(session)
         inbox.await_turn(session)
         way = route(session, text, as_person=sender is None)
         journal.save(attempt := attempt_on(session))

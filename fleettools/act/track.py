@@ -26,8 +26,8 @@ def note(
     identity = session.process.identity
 
     def change(record: SessionRecord | None) -> SessionRecord:
-        follows = session.entry and session.entry.follows
-        if record and (cleared or follows == record.sid) and record.sid != sid:
+        follows = session.entry.follows if session.entry else []
+        if record and (cleared or record.sid in follows) and record.sid != sid:
             record.sids.append(sid)
             record.scratch = None
         if not record or record.sid != sid:
@@ -62,7 +62,7 @@ def _is_unwritten(session: Session) -> bool:
     if not (session.entry and session.entry.follows):
         return False
     stored = records.of_process(session.process.identity)
-    return stored is not None and stored.sid == session.entry.follows
+    return stored is not None and stored.sid in session.entry.follows and stored.sid != session.sid
 
 
 def place_of(pane: tmux.Pane | None) -> Place | None:

@@ -42,5 +42,12 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return re.sub(_LABELLED, rf"\1{MARK}", re.sub(_TOKENS, MARK, text))
 
 
+def holds_a_token(text: str) -> bool:
+    """Surer than `redact`, which takes much ordinary prose for a secret."""
+    return bool(re.search(_TOKENS, text)) or any(
+        len(x) >= 16 and x in text for x in secrets_in(os.environ)
+    )
+
+
 def defuse(text: str) -> str:
     return re.sub(r"\b_+|(?<!_)_+\b", "\uff3f", text.translate(_INERT))

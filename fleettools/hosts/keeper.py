@@ -7,13 +7,17 @@ import os
 
 import msgspec
 
+from fleettools.act import own, wakes
 from fleettools.core import files, paths, settings
 from fleettools.core.etcd import Done, Etcd
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe import owner, roster
 from fleettools.records import lease, shared_lease
+from fleettools.records import task as tasks
 from fleettools.records.lease import FileStore, Lease
+from fleettools.records.post import Letter
 from fleettools.records.shared_lease import ALIVE, BOOKS, EtcdStore
+from fleettools.records.task import Task, TaskState
 
 
 class Outcome(msgspec.Struct):
@@ -41,6 +45,8 @@ class Keeper:
                 for held in shared_lease.book_in(found, kind).leases.values():
                     if not held.is_foreign and self._lives(kind, held):
                         self._done.renewed += self._renew(kind, held, found, ttl)
+                    elif held.is_foreign and kind.startswith(lease.SLUGS):
+                        self._stand_down(held)
             except CouldNotLook as error:
                 self._done.problems.append(str(error))
         for kind in _local_kinds():
@@ -68,6 +74,35 @@ class Keeper:
         # Writing the book again fails whoever is just taking it over.
         steps = [etcd.put(key, b"", ttl), etcd.put(BOOKS + kind, book.content)]
         return etcd.transact(steps, [etcd.is_at(BOOKS + kind, book.revision)]).succeeded
+
+    def _stand_down(self, held: Lease) -> None:
+        """Its task here is parked, so that it is told once and driven no more."""
+
+        def at_work() -> Task | None:
+            task = tasks.load(held.key)
+            return (
+                task
+                if task and task.state is TaskState.ACTIVE and task.thread in self._threads
+                else None
+            )
+
+        if at_work():
+            with tasks.locked(held.key):
+                if task := at_work():
+                    text = f"The task {task.slug} now belongs to {owner.of(held)}. Stop work on it."
+                    wakes.leave(
+                        Letter(
+                            thread=task.thread,
+                            sid=task.sid,
+                            text=text,
+                            sender="fleet hosts",
+                            wake=True,
+                        )
+                    )
+                    own.set_state(
+                        task, TaskState.AWAITING_HUMAN, "fleet hosts", "as another machine has it"
+                    )
+                    self._done.lost.append(f"{task.slug} ({lease.SLUGS})")
 
     def _move(self, kind: str) -> None:
         """Each keeps its generation, so that its holder's fence still passes."""

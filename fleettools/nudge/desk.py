@@ -109,7 +109,7 @@ class Desk:
             if not session.entry or session.entry.status not in ("busy", "waiting"):
                 # The roster will not change again when this passes.
                 self._soon(0.05 if reading.pulse.state.in_turn else 5)
-            elif not session.agent.tells_of_changes:
+            elif not session.agent.is_wired:
                 self._soon(1 if letter else 5)
             return False
         for entry in sorted(entries, key=_precedence):

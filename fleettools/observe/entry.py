@@ -33,8 +33,8 @@ class Entry(msgspec.Struct, rename="camel"):
     messaging_socket_path: str | None = None
     job_id: str | None = None
     spare: bool = False
-    follows: str | None = None
-    """The UUID that this conversation carries on from, for an agent with no hook to say so."""
+    follows: list[str] = []
+    """The UUIDs that this conversation carries on from, for an agent with no hook to say so."""
 
     @property
     def status_since(self) -> float:

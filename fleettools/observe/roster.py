@@ -164,7 +164,9 @@ def _session(running: Process, record: SessionRecord | None) -> Session | None:
                 return None  # left by an earlier process with this pid
         return Session(running, None, record, str(error))
     if entry and entry.describes(running):
-        if record and entry.follows == record.sid != entry.session_id:  # `track` writes this down
+        if (
+            record and record.sid in entry.follows and record.sid != entry.session_id
+        ):  # `track` writes this down
             record.sids.append(entry.session_id)
         return None if entry.spare else Session(running, entry, record)
     if record and record.registered:

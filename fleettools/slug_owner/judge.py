@@ -42,6 +42,10 @@ def _judge(slug: str, sid: str | None) -> Answer:
     thread = owner.thread_of(session) if session else record and record.thread
     # The usual answer needs no look at the other sessions.
     found = None if held and held.holder == thread else own.current(slug)
+    if held and held.has_lapsed and not found:
+        raise CouldNotLook(
+            f"the lease on {slug} ran out, so another may take it; see fleet hosts renew"
+        )
     if not found or found.thread == thread:
         return Answer(f"MINE {slug}, epoch {epoch}", slug=slug, mine=True, epoch=epoch)
     if session and session.record and session.record.thread == found.thread:

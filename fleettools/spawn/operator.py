@@ -33,6 +33,8 @@ def start_operator(
     """
     if base is not None and not worktree:
         raise WrongUsage("--base is for --worktree")
+    if host == elsewhere.AUTO and (options["wait"] or options["over_cap"]):
+        raise WrongUsage("--wait and --over-cap are for one host; name it")
     if elsewhere.is_meant(host := elsewhere.roomiest() if host == elsewhere.AUTO else host):
         goal = given.prompt(options["goal"], options["goal_file"], "the goal") or ""
         # A folder under your home is taken to be the same one under your home there.

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 import click
 
-from fleettools.core.verdict import Refused
+from fleettools.core.verdict import CouldNotLook, Refused
 from fleettools.observe import caller, owner
 from fleettools.observe.roster import Session
 from fleettools.records import task as tasks
@@ -36,6 +36,9 @@ class Edit:
 
     def __init__(self, task: Task, by: Session | None, *, dry_run: bool, author: str = "") -> None:
         owner.check_not_superseded(task, by)
+        if by and owner.thread_of(by) == task.thread:
+            with suppress(CouldNotLook):  # its records are this machine's, and need no etcd
+                owner.insist_it_has_not_moved(task)
         self.task, self.by, self.dry_run = task, by, dry_run
         self.author = author or caller.described(by)
 

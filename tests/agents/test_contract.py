@@ -1,6 +1,8 @@
 """What holds for every agent. Each is the real CLI, on the stand-in API."""
 
+import json
 import re
+import time
 from pathlib import Path
 
 import psutil
@@ -136,6 +138,30 @@ def test_a_turn_that_failed_is_no_answer(box, agent):
     assert "ended on an error" in agent.row("one")["evidence"]
 
 
+def test_pi_is_at_work_while_it_waits_to_try_again_and_while_it_compacts(box):
+    pi, settings = Agent(box, "pi"), box.home / ".pi/agent/settings.json"
+    slow = {"retry": {"baseDelayMs": 600_000}, "compaction": {"keepRecentTokens": 1}}
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | slow))
+    live, summarised = pi.start("one", "hello"), box.hold("unused")
+
+    def is_held_at(words):
+        until(lambda: words in live.screen())
+        entry = json.loads((box.config / f"jobs/sessions/live/{live.pid}.pi").read_text())
+        until(lambda: time.time() > entry["statusUpdatedAt"] / 1000 + 2)  # so only the screen says
+        assert "mid-turn" in box.fails(1, "session-exit", "one")
+        live.press("Escape")
+        live.reaches("idle")
+
+    box.api.script("[message", ServerError(503))
+    box.ok("msg", "one", "again")
+    is_held_at("Retrying")
+    box.api.without_tools = lambda _: Reply("a summary", until=summarised)
+    live.press("-l", "/compact")
+    until(lambda: "/compact" in live.screen())
+    live.press("Enter")
+    is_held_at("Compacting")
+
+
 def test_codex_shows_its_dialogs_its_limit_and_its_background_work(box):
     codex, asks = Agent(box, "codex"), {"sandbox_permissions": "require_escalated"}
     box.api.script(
@@ -167,10 +193,12 @@ def test_a_state_that_an_agent_does_not_report_is_unknown_and_never_expires(box)
 
 def test_pi_keeps_its_task_through_new(box):
     live = (pi := Agent(box, "pi")).start("one", "hello")
-    live.press("-l", "/new")
-    until(lambda: "/new" in live.screen())
-    live.press("Enter")
-    fresh = until(lambda: (sid := pi.row("one")["sid"]) != live.sid and sid)
+    fresh = live.sid
+    for _ in range(2):
+        live.press("-l", "/new")
+        until(lambda: "/new" in live.screen())
+        live.press("Enter")
+        fresh = until(lambda before=fresh: (sid := pi.row("one")["sid"]) != before and sid)
     box.ok("msg", "one", "afresh", "--wait")
     box.ok("session-exit", "one")
     assert box.json("session-resume", "one")["sid"] == fresh

@@ -111,6 +111,7 @@ def test_a_holder_that_is_cut_off_past_its_lease_is_refused_and_local_tools_go_o
     network.join(cut)
     cut.configure(etcd=url, lease="10m")
     answers(cut)
+    assert "ran out" in cut.fails(5, "slug-owner", "one", env=holder.env)
     assert cut.json(*RENEW)["renewed"] == 1, "its slug, which nobody took"
     assert "stale" in fence(cut, holder, "gate").stdout
     assert "ran out" in fence(cut, holder, "gate", "B").stdout
@@ -120,6 +121,8 @@ def test_a_holder_that_is_cut_off_past_its_lease_is_refused_and_local_tools_go_o
     other.ok("operator-here", "one", "--supersede", env=rival.env)
     cut.fails(9, "slug-owner", "one", env=holder.env)
     assert "now belongs to" in fence(cut, holder, "gate", "B").stdout
+    cut.fails(1, "fleet", "task", "done", "one", env=holder.env)
+    assert [cut.json(*RENEW)["lost"] for _ in range(2)] == [["one (slugs)"], []]
 
 
 def test_it_speaks_tls_logs_in_and_shares_the_claim_and_the_reservations(network):

@@ -45,6 +45,7 @@ def test_a_session_is_started_messaged_exited_and_resumed_on_the_host_with_most_
     here.fails(
         64, "start-operator", "two", "--host", far.name, "--accept", "test secret-of-here", env=own
     )
+    here.fails(64, "msg", "--host", far.name, "one", "use ghp_" + "a" * 36)
     here.ok("session-exit", "--host", far.name, "one")
     assert not live.alive()
     assert here.json("session-resume", "--host", far.name, "one")["sid"] == live.sid

@@ -28,9 +28,14 @@ ORPHANED_AFTER = 1800
 def standing(repo: str, seen: Colour, incident: Incident | None) -> Standing:
     if not incident:
         return Standing(state="green", why=f"push on {seen.sha} of {seen.branch}", sha=seen.sha)
-    slug, failing = record.owner(repo), words.some([red.file for red in seen.reds])
+    slug, owned, failing = (
+        None,
+        "who is fixing it is not known",
+        words.some([red.file for red in seen.reds]),
+    )
+    with suppress(CouldNotLook):
+        owned = f"{slug} is fixing it" if (slug := record.owner(repo)) else "nobody is fixing it"
     age = words.duration(time.time() - incident.opened_at)
-    owned = f"{slug} is fixing it" if slug else "nobody is fixing it"
     return Standing(
         state="red",
         why=f"push on {seen.sha} of {seen.branch} fails {failing}, for {age}; {owned}",
@@ -51,9 +56,11 @@ class Turn:
 
     def observe(self) -> tuple[Colour, Incident | None]:
         """Open, keep or close its incident."""
-        earlier = record.held(
-            self.repo
-        )  # a claim that is made while we look may be for a later red
+        earlier = None
+        with suppress(CouldNotLook):  # a red is told even with etcd away
+            earlier = record.held(
+                self.repo
+            )  # one that is made while we look may be for a later red
         seen = colour.read(self.repo, before := record.incident(self.repo))
         if not (incident := seen.applied_to(before)):
             if before:

@@ -28,9 +28,8 @@ class Agent(Protocol):
     title: str
     exit_command: str
     is_wired: bool
-    """It runs our hooks, has an inbox, takes /compact, and draws on the accounts of `ccswitch`."""
-    tells_of_changes: bool
-    """A change of its state changes a file in `jobs/sessions/live` or the roster."""
+    """It runs our hooks, has an inbox, takes /compact, draws on the accounts of `ccswitch`,
+    and writes its roster file on every change of state."""
 
     def check_arguments(self, arguments: Sequence[str]) -> None:
         """Raises unless they are for one new session in a pane."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 class Claude:
     name, title, exit_command = "claude", "Claude Code", "/exit"
-    is_wired = tells_of_changes = True
+    is_wired = True
 
     def check_arguments(self, arguments: Sequence[str]) -> None:
         from fleettools.observe import flags

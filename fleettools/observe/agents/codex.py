@@ -7,15 +7,13 @@ import glob
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 
 import msgspec
 
-from fleettools.core import files, process, tmux
+from fleettools.core import files, process
 from fleettools.core.process import Process
-from fleettools.core.shared import shared
 from fleettools.core.verdict import CouldNotLook
 from fleettools.observe import screen, transcript
 from fleettools.observe.agents import common
@@ -30,7 +28,6 @@ _VALUED = """-c --config --enable --disable -m --model -p --profile -s --sandbox
     --ask-for-approval --add-dir --local-provider""".split()
 _TITLE = 'tui.terminal_title=["run-state","activity","session-id"]'
 _STATUS = {"Action Required": "waiting", "Ready": "idle"}
-_panes: dict[str | None, Callable[[], list[tmux.Pane]]] = {}
 
 
 class _Text(msgspec.Struct):
@@ -113,7 +110,7 @@ def _ending(at: datetime, said: _Payload, path: str) -> Assistant:
 
 class Codex:
     name, title, exit_command = "codex", "Codex", "/quit"
-    is_wired = tells_of_changes = False
+    is_wired = False
 
     def check_arguments(self, arguments: Sequence[str]) -> None:
         common.check_arguments(self.name, arguments, _SWITCHES, _VALUED)
@@ -133,10 +130,7 @@ class Codex:
         variable = process.variables(running.pid)
         if (its := variable("CODEX_HOME")) and os.path.realpath(its) != os.path.realpath(_home()):
             raise CouldNotLook(f"process {running.pid} has another CODEX_HOME, {its}")
-        read = _panes.setdefault(
-            record.tmux_socket, shared(partial(tmux.panes, record.tmux_socket))
-        )
-        title = next((pane.title for pane in read() if pane.pid == running.pid), "")
+        title = pane.title if (pane := common.pane_of(running, record)) else ""
         if not (found := re.fullmatch(r"(.+?)\W+([0-9a-f]{8}-[0-9a-f-]{20,28})\.*", title)):
             return None
         # The title has room for most of the UUID. Codex holds a lock under the whole of it.
@@ -157,7 +151,7 @@ class Codex:
             status=status,
             waiting_for="it asks for an approval or an answer" if status == "waiting" else None,
             status_updated_at=1000 * changed_at,
-            follows=None if record.registered else record.sid,
+            follows=[] if record.registered else [record.sid],
         )
 
     def source(self, running: Process) -> str:

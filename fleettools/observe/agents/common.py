@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import msgspec
 
-from fleettools.core import process, scrub, store
+from fleettools.core import process, scrub, store, tmux
 from fleettools.core.process import Process
 from fleettools.core.shared import shared
+from fleettools.core.tmux import Pane
 from fleettools.core.verdict import CouldNotLook, WrongUsage
 from fleettools.observe.lines import Block, Message, Origin, User
+from fleettools.records.session import SessionRecord
 
 T = TypeVar("T")
 
 _everything = shared(process.everything)
+_panes: dict[str | None, Callable[[], list[Pane]]] = {}
 
 
 def check_arguments(
@@ -40,6 +44,13 @@ def check_arguments(
 def is_uuid7(sid: str) -> bool:
     """Claude Code's are of version 4."""
     return sid[14:15] == "7"
+
+
+def pane_of(running: Process, record: SessionRecord) -> Pane | None:
+    """These tools start it as its pane's own program."""
+    socket = record.tmux_socket
+    read = _panes.setdefault(socket, shared(partial(tmux.panes, socket)))
+    return next((pane for pane in read() if pane.pid == running.pid), None)
 
 
 def descendants(running: Process) -> list[Process]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
 
-from fleettools.core import paths
+from fleettools.core import clock, paths, tmux
 from fleettools.core.process import Process
+from fleettools.core.verdict import CouldNotLook
 from fleettools.observe import entry as entries
 from fleettools.observe import screen
 from fleettools.observe.agents import common
@@ -19,6 +21,7 @@ from fleettools.observe.screen import Screen
 from fleettools.records import session as records
 from fleettools.records.session import SessionRecord
 
+SHOWS_WITHIN = 1.0
 _SWITCHES = """--no-tools -nt --no-builtin-tools -nbt --no-extensions -ne --no-skills -ns
     --no-themes --no-prompt-templates -np --no-context-files -nc --verbose --offline""".split()
 _VALUED = """--provider --model --models --thinking --system-prompt --append-system-prompt --tools
@@ -68,9 +71,17 @@ def _line(raw: bytes, path: str) -> Line | None:
     return Assistant(timestamp=at, message=Message(said.content, record.id, said.model, stop, used))
 
 
+def _can_be_cancelled(running: Process, record: SessionRecord) -> bool:
+    """No event says that a retry is pending, or that a compaction was given up. The screen does."""
+    if not (pane := common.pane_of(running, record)):
+        raise CouldNotLook(f"the pane of process {running.pid} cannot be found")
+    above_its_input = re.split(r"(?m)^─+$", AGENT.screen(tmux.capture(pane)).text)[-3:][0]
+    return above_its_input.split()[-2:] == ["to", "cancel)"]
+
+
 class Pi:
     name, title, exit_command = "pi", "Pi", "/quit"
-    is_wired, tells_of_changes = False, True
+    is_wired = False
 
     def check_arguments(self, arguments: Sequence[str]) -> None:
         common.check_arguments(self.name, arguments, _SWITCHES, _VALUED)
@@ -90,7 +101,10 @@ class Pi:
     def entry(self, running: Process, record: SessionRecord | None) -> Entry | None:
         found = entries.load(self.source(running))
         if found and record and not record.registered:
-            found.follows = record.sid
+            found.follows.append(record.sid)
+        if found and record and found.status == "unsure":
+            is_recent = clock.within(SHOWS_WITHIN, found.status_since)
+            found.status = "busy" if is_recent or _can_be_cancelled(running, record) else "idle"
         return found
 
     def source(self, running: Process) -> str:

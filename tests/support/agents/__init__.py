@@ -44,6 +44,6 @@ def add_pi(box):
     (folder := box.home / ".pi/agent").mkdir(parents=True)
     models = {"providers": {"stand-in": provider | {"models": [{"id": "pi-model"}]}}}
     (folder / "models.json").write_text(json.dumps(models))
-    usual = {"defaultProvider": "stand-in", "defaultModel": "pi-model", "retry": {"enabled": False}}
+    usual = {"defaultProvider": "stand-in", "defaultModel": "pi-model"}
     (folder / "settings.json").write_text(json.dumps(usual))
     box.env["PI_OFFLINE"] = "1"
