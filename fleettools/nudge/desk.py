@@ -297,7 +297,11 @@ class Desk:
         found = next(filter(is_it, fleet.sessions), None)
         self.pid = found.process.pid if found else None
         if not found and (self.thread in fleet.conversations or fleet.record_problems):
-            raise CouldNotLook("it cannot be told which session this is now; run fleet up")
+            raise CouldNotLook(
+                fleet.record_problems[0]
+                if fleet.record_problems
+                else f"its session has {roster.UNFOLLOWED}"
+            )
         return found
 
     def _open(self, path: str, kind: type[I]) -> Entry[I] | None:

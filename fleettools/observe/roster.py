@@ -20,6 +20,10 @@ from fleettools.records import session as records
 from fleettools.records.session import SessionRecord
 
 HELPER = "FLEET_HELPER"
+UNFOLLOWED = (
+    "changed conversation, and no hook said how; run operator-here in it,"
+    " and fleet up if it is Claude Code"
+)
 
 
 class Session(msgspec.Struct):

@@ -12,7 +12,7 @@ from fleettools.core import paths, store, words
 from fleettools.core.command import command, dry_run, group
 from fleettools.core.log import log
 from fleettools.core.verdict import Answer, CouldNotLook, Refused, Verdict
-from fleettools.observe import address, arguments, caller, owner
+from fleettools.observe import address, arguments, caller, owner, roster
 from fleettools.observe.owner import Life
 from fleettools.observe.roster import Session
 from fleettools.records import lease
@@ -106,7 +106,7 @@ def gate(board: str, item: str, sid: str | None, generation: int | None) -> Answ
     leases, session = _leases(board, item), _session(sid)
     thread = owner.thread_of(session)
     if not thread and session.record:
-        raise CouldNotLook("no hook said how this session changed conversation; run fleet up")
+        raise CouldNotLook(f"this session has {roster.UNFOLLOWED}")
     believed = (store.load(_path(thread), Holdings) if thread else None) or Holdings()
     facts: dict[str, Any] = {"board": board, "item": item}
     if not believed.generations:

@@ -125,6 +125,28 @@ def test_a_holder_that_is_cut_off_past_its_lease_is_refused_and_local_tools_go_o
     assert [cut.json(*RENEW)["lost"] for _ in range(2)] == [["one (slugs)"], []]
 
 
+def test_an_editor_that_stalls_past_its_turn_overwrites_nothing(network):
+    stalled, _, server = network.machines
+    stalled.configure(etcd=server.serve_etcd([server]))
+    answers(stalled)
+    code = """if True:
+        from fleettools.core.etcd import Etcd
+        from fleettools.records import lease, shared_lease
+        store, etcd = lease.store_for("slugs/one"), Etcd(lease.sharing())
+        try:
+            with store.edit() as book:
+                book.grant("one", "stalled")
+                etcd.transact([etcd.delete(shared_lease.TURNS + "slugs/one")])  # as time would
+                with store.edit() as later:
+                    later.grant("one", "prompt")
+        finally:
+            print(store.read().leases["one"].holder)
+    """
+    done = stalled.run(sys.executable, "-c", code)
+    assert done.stdout == "prompt\n"
+    assert "nothing was written" in done.stderr
+
+
 def test_it_speaks_tls_logs_in_and_shares_the_claim_and_the_reservations(network):
     one, two, server = network.machines
     authority = trustme.CA()

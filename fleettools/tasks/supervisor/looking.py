@@ -55,7 +55,7 @@ class Look:
             if self._doubt:
                 raise CouldNotLook(self._doubt)
             if task.thread in self._known or task.sid in self._known:
-                raise CouldNotLook("it cannot be told which session is its own now; run fleet up")
+                raise CouldNotLook(f"its session has {roster.UNFOLLOWED}")
             return None
         if (found := self._reader.read(session)).pulse.state is State.UNKNOWN:
             raise CouldNotLook(found.pulse.evidence)
