@@ -204,6 +204,18 @@ def test_pi_keeps_its_task_through_new(box):
     assert box.json("session-resume", "one")["sid"] == fresh
 
 
+def test_codex_has_its_task_again_after_new_and_operator_here(box):
+    live = (codex := Agent(box, "codex")).start("one", "hello")
+    live.press("-l", "/new")
+    until(lambda: "/new" in live.screen())
+    live.press("Enter")
+    fresh = until(lambda: (sid := box.sessions()[0]["sid"]) != live.sid and sid)
+    box.api.script("and act on it", codex.shell(f"{box.bin}/operator-here one"), Reply("taken"))
+    assert box.ok("msg", fresh, "take it", "--wait") == "taken"
+    assert "one is yours" in box.api.requests()[-1].history[-500:]
+    assert codex.row("one")["sid"] == fresh
+
+
 def test_only_flags_that_can_be_kept_for_a_resume_are_taken(bare_box):
     for agent, *flags in (
         ("codex", "resume"),
