@@ -9,10 +9,16 @@ from tests.support.github import GitHub  # noqa: E402
 from tests.support.webhook import Webhook  # noqa: E402
 
 OUTSIDE = dict(os.environ)
+LONG = ("test_damage", "test_packaging", "test_etcd", "test_soak", "test_surroundings")
 
 
 def pytest_addoption(parser):
     parser.addoption("--skip-nothing", action="store_true", help="A test that is skipped fails.")
+
+
+def pytest_collection_modifyitems(items):
+    """The long ones go first, so that no core waits for one at the end."""
+    items.sort(key=lambda item: item.path.stem not in LONG)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -12,9 +12,11 @@ import pytest
 from fleettools import menu
 from fleettools.cli import TOOLS
 from fleettools.core import command
+from tests.support import forked
 from tests.support.box import ROOT, until
 from tests.support.commands import every_command
 from tests.support.dummies import Dummy, asked, said
+from tests.support.tour import Step
 
 
 def test_the_scripts_the_links_and_the_help_name_the_same_tools():
@@ -26,8 +28,10 @@ def test_the_scripts_the_links_and_the_help_name_the_same_tools():
 
 def test_every_command_has_an_example_and_exits_64_on_wrong_usage(bare_box):
     for path in map(str.split, every_command()):
-        assert "Example:" in bare_box.ok(*path, "--help")
-        assert bare_box.json(*path, "--no-such-option", code=64)["verdict"] == "wrong-usage"
+        helped = forked.run(bare_box, Step([*path, "--help"]))
+        assert (helped.code, "Example:" in helped.said) == (0, True), path
+        wrong = forked.run(bare_box, Step([*path, "--no-such-option", "--json"]))
+        assert (wrong.code, json.loads(wrong.said)["verdict"]) == (64, "wrong-usage"), path
 
 
 def test_a_crash_is_could_not_look_and_leaves_a_trace(tmp_path, capsys):

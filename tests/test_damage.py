@@ -12,10 +12,9 @@ import pytest
 from fleettools.cli import TOOLS
 from fleettools.core import files, process
 from tests.support import forked, tour
-from tests.support.box import stopped, until
+from tests.support.box import THOROUGH, stopped, until
 from tests.support.dummies import Dummy
 
-THOROUGH = "FLEET_FUZZ" in os.environ
 DERIVED = r"\.log$|usage\.cache|systems/logs/|statusline/|size\.json|github/cache|boards/progress"
 """These are written afresh each time, or only save work."""
 TEXT = r"\.(log|toml|jsonl)$|settings\.json|/root$|\.fleet-kind|\.claude\.json"

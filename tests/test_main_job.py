@@ -57,7 +57,7 @@ def test_with_tmux_hung_no_tool_hangs_or_sees_nothing(box):
 
 
 def test_a_broken_roster_file_is_never_an_empty_fleet(box):
-    session = box.start("one")
+    session = box.start("one", "--goal", "hello")  # until a turn is over, it may write that again
     session.roster_file.write_text('{"pid": ')
     (row,) = box.json("fleet", "status", code=2)["sessions"]
     assert (row["pid"], row["state"]) == (session.pid, "unknown")

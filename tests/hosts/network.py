@@ -97,6 +97,9 @@ class Machine(Box):
             exist_ok=True
         )  # its own empty jail, which it will not start without
         self.sshd = self.spawn(SSHD, "-D", "-e", "-f", self.root / "sshd_config")
+        self.servers.callback(
+            self.sshd.kill
+        )  # its title has overwritten the HOME that marks it ours
         assert "listening" in self.sshd.stdout.readline()
         with (client.root / "ssh_config").open("a") as config:
             config.write(

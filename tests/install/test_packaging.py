@@ -30,7 +30,7 @@ def clone(bare_box):
 def online(bare_box, package_index):
     """The sandbox's environment, with this Python first on PATH and a way to the index."""
     (bare_box.bin / "python3").symlink_to(os.path.realpath(sys.executable))
-    return {"HTTPS_PROXY": "", "NO_PROXY": ""} | package_index
+    return {"HTTPS_PROXY": "", "NO_PROXY": "", "PIP_COMPILE": "0"} | package_index
 
 
 def use_tools_in(box, folder):
@@ -72,7 +72,7 @@ def test_installed_outside_the_checkout(bare_box, clone, online, source):
         bare_box.ok(sys.executable, "-m", "build", "--outdir", dist, clone, env=online)
         (wanted,) = dist.glob("*.whl")
     bare_box.ok(sys.executable, "-m", "venv", venv)
-    bare_box.ok(venv / "bin/pip", "install", "--no-compile", wanted, env=online)
+    bare_box.ok(venv / "bin/pip", "install", wanted, env=online)
     shutil.rmtree(clone)
     use_tools_in(bare_box, venv / "bin")
     bare_box.ok("fleet", "up")

@@ -48,5 +48,5 @@ def test_survivors_are_named_with_their_memory_and_end_only_when_a_person_asks(b
 
 
 def test_a_session_that_cannot_be_seen_is_not_taken_for_dead(box):
-    box.start("one").roster_file.write_text("{")
+    box.start("one", "--goal", "hello").roster_file.write_text("{")
     box.fails(2, "session-cap", "orphans", "--end")

@@ -3,15 +3,16 @@ import sys
 
 import pytest
 
-from tests.support.box import Live
+from tests.support.box import THOROUGH, Live
 from tests.support.dummies import Dummy
 
+ROUNDS = 100 if THOROUGH else 15
 RACE = """
 import os, sys
 from fleettools.core import command
 from fleettools.slug_owner.bind import operator_here
 import filelock, tomllib, fleettools.observe.agents.claude
-for round in range(100):
+for round in range(int(sys.argv.pop(1))):
     go, ready = os.pipe()
     children = []
     for pid in sys.argv[1:]:
@@ -39,10 +40,12 @@ def register(box, slug):
 
 
 @pytest.mark.timeout(600)
-def test_50_claims_at_once_give_one_owner_in_each_of_100_rounds(bare_box):
+def test_50_claims_at_once_give_one_owner_in_every_round(bare_box):
     sessions = {str(each.pid): each for each in (Dummy(bare_box) for _ in range(50))}
-    rounds = bare_box.spawn(sys.executable, "-c", RACE, *sessions).communicate()[0].splitlines()
-    assert len(rounds) == 100
+    rounds = (
+        bare_box.spawn(sys.executable, "-c", RACE, ROUNDS, *sessions).communicate()[0].splitlines()
+    )
+    assert len(rounds) == ROUNDS
     for number, (one_winner, winner) in enumerate(map(str.split, rounds)):
         task = bare_box.task(f"round-{number}")
         assert (one_winner, task["sid"], task["epoch"]) == ("True", sessions[winner].sid, 1)

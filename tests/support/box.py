@@ -16,6 +16,7 @@ from fleettools.rehearsal.sandbox import Sandbox
 from fleettools.rehearsal.stand_in import Reply, shell
 
 ROOT = Path(__file__).parents[2]
+THOROUGH = "FLEET_FUZZ" in os.environ
 
 
 def until(condition, timeout=40):
