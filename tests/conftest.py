@@ -43,7 +43,8 @@ def cleared_environment(tmp_path, monkeypatch):
 def bare_box():
     """A sandbox in which `fleet up` has not been run."""
     with Box() as box:
-        box.cap(50)
+        with (box.config / "fleet.toml").open("a") as settings:
+            settings.write("\n[session_cap]\nmax_sessions = 50\n")
         yield box
 
 

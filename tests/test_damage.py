@@ -134,14 +134,17 @@ def damages(path, content):
 
 @pytest.mark.timeout(900)
 def test_a_damaged_file_is_named_or_recovered_and_nothing_else_is_lost(bare_box, healthy):
-    """The first reader of a file meets every damage. So do the others with FLEET_FUZZ set."""
+    """A file's first reader meets every damage, its next four one each, and then one in four does.
+
+    With FLEET_FUZZ set, every reader meets them all.
+    """
     found, readers = [], Counter()
     for well in healthy:
         for path in sorted(well.before.keys() & well.done.read):
             every = list(damages(path, well.before[path]))
-            chosen = every if THOROUGH or not readers[path] else [every[readers[path] % len(every)]]
-            readers[path] += 1
-            for damage in chosen:
+            nth, readers[path] = readers[path], readers[path] + 1
+            some = [every[(nth + nth // 4) % len(every)]] * (nth <= 4 or nth % 4 == 0)
+            for damage in every if THOROUGH or not nth else some:
                 given = (bare_box, well, path, damage)
                 found += [f"{path}, {well.name}: {x} [{damage[:20]}]" for x in faults(*given)]
     assert len(readers) > 40

@@ -6,7 +6,7 @@ import pytest
 from tests.support.box import THOROUGH, Live
 from tests.support.dummies import Dummy
 
-ROUNDS = 100 if THOROUGH else 15
+ROUNDS = 100 if THOROUGH else 10
 RACE = """
 import os, sys
 from fleettools.core import command

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -20,10 +21,12 @@ THOROUGH = "FLEET_FUZZ" in os.environ
 
 
 def until(condition, timeout=40):
-    """The condition's first true value."""
+    """The condition's first true value. One that costs a process is asked less often."""
     for _ in clock.ticks(timeout):
+        began = time.monotonic()
         if value := condition():
             return value
+        time.sleep(min(0.6, 3 * (time.monotonic() - began)))
     raise AssertionError(f"not true after {timeout}s: {condition}")
 
 
