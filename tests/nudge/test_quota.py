@@ -16,7 +16,7 @@ def test_contact_check(bare_box, minutes, recorded, code):
     session = Dummy(bare_box, asked("hi", ago=minutes * 60), said("hello", ago=minutes * 60))
     if recorded:
         payload = {"prompt_cache": {"expires_at": time.time() + recorded[1]}}
-        (path := bare_box.config / f"jobs/statusline/{session.sid}.json").parent.mkdir()
+        (path := bare_box.config / f"jobs/statusline/{session.sid}.json").parent.mkdir(parents=True)
         path.write_text(json.dumps({"at": time.time() - recorded[0] * 60, "payload": payload}))
     answer = bare_box.json("fleet", "contact-check", session.sid, code=code)
     assert answer["cache"] == ["warm", "cold"][code]

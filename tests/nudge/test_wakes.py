@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fleettools.core import process
+from fleettools.core import clock, process
 from fleettools.core.verdict import WrongUsage
 from fleettools.nudge import ladder
 from fleettools.nudge.cli import moment
@@ -63,13 +63,17 @@ def test_stale_counts_from_arming_and_from_each_change(box):
     session = box.start("one")
     (deep := box.project / "a/b").mkdir(parents=True)
     os.utime(deep, (1, 1))
-    box.ok("nudge", "--sid", "one", "--stale", "a", "--for", "3s", "quiet")
-    box.settled()
-    before = len(session.heard())
-    changed_at = time.time()
-    (deep / "file").touch()
+    armed_at = time.time()
+    box.ok("nudge", "--sid", "one", "--stale", "a", "--for", "2s", "quiet")
     session.hears("quiet")
-    assert before or time.time() - changed_at >= 2.9
+    assert time.time() - armed_at >= 2
+
+    box.ok("nudge", "--sid", "one", "--stale", "a", "--for", "5s", "still")
+    for _ in clock.ticks(2, every=0.2):
+        changed_at = time.time()
+        (deep / "file").touch()
+    session.hears("still")
+    assert time.time() - changed_at >= 4.9
 
 
 def test_a_wake_waits_for_the_turn_and_a_slow_command_delays_no_other(box):
