@@ -102,8 +102,8 @@ class Filler:
         return f"{self.chance.choice(['fix', 'add', 'review'])}-{self.chance.getrandbits(32):x}"
 
     def _record(self, identity, sid, cwd, slug, tree=None, state=task.TaskState.ACTIVE):
-        record = session.SessionRecord(identity, os.urandom(8).hex(), [sid], str(cwd), [], slug)
-        record.task, record.launched, record.registered = slug, True, True
+        record = session.SessionRecord(identity, os.urandom(8).hex(), [sid], str(cwd), [])
+        record.name, record.task, record.launched, record.registered = slug, slug, True, True
         goal = "Mend what is broken. " * self.chance.randrange(1, 100)
         made = task.Task(slug, state, goal, str(cwd), sid, record.thread, time.time())
         made.worktree, made.acceptance = tree, Acceptance(goal, [Check("cmd", "make test")])
